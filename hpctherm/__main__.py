@@ -1,0 +1,3 @@
+from hpctherm.cli import main
+
+main(prog_name="hpctherm")

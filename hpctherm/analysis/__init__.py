@@ -1,0 +1,1 @@
+"""Estimates, errors and exact answers. Works on arrays, without MPI."""

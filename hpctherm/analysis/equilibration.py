@@ -1,0 +1,59 @@
+"""Tests of equilibrium whose false-alarm rate does not grow with the number of rungs or samples."""
+
+import numpy as np
+from scipy import special
+
+FALSE_ALARMS = 0.002  # For each test, over everything that it looks at.
+
+
+def limit(freedom: float, comparisons: int) -> float:
+    return float(-special.stdtrit(freedom, FALSE_ALARMS / 2 / comparisons))
+
+
+def bin_variance(means: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return a time bin's variance, and its degrees of freedom.
+
+    Taken from successive differences, it is not inflated by a drift, and does include rare events.
+    """
+    return np.mean(np.diff(means, axis=0) ** 2, axis=0) / 2, 2 * (len(means) - 1) / 3
+
+
+def logarithmic_gaps(means: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """Compare the last half of the bins with the quarter before it, and the eighth before that.
+
+    Return each difference, with its variance in units of one bin's.
+    """
+    count = len(means)
+    late, earlier = means[count // 2 :], (means[count // 4 : count // 2], means[count // 8 : count // 4])
+    return [(early.mean(axis=0) - late.mean(axis=0), 1 / len(early) + 1 / len(late)) for early in earlier]
+
+
+def drifting(means: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
+    """Flag the entries of [bin][...] whose last three logarithmic bins disagree."""
+    variance, freedom = bin_variance(means)
+    allowed = limit(freedom, 2 * variance.size)
+    gaps = logarithmic_gaps(means)
+    return np.any([np.abs(gap) > allowed * np.sqrt(variance * weight) + negligible for gap, weight in gaps], axis=0)
+
+
+def off_zero(values: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
+    """Flag the rungs of [rung][sample] whose average over samples is not zero."""
+    count = values.shape[1]
+    error = values.std(axis=1, ddof=1) / np.sqrt(count)
+    # Half the degrees of freedom allow for the skew of disorder distributions.
+    return np.abs(values.mean(axis=1)) > limit(min(count / 2, 30), 2 * len(values)) * error + negligible
+
+
+def average_drifting(means: np.ndarray, negligible: np.ndarray) -> np.ndarray:
+    """Flag the rungs of [bin][rung][sample] where the samples drift together."""
+    # Samples may share random numbers, and so noise, which shows only in time.
+    variance, _ = bin_variance(means.mean(axis=-1))
+    floor = negligible.mean(axis=-1)
+    return np.any([off_zero(gap, floor + np.sqrt(variance * weight)) for gap, weight in logarithmic_gaps(means)], axis=0)
+
+
+def disagreeing(copies: np.ndarray, means: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
+    """Flag the entries of [...][copy] that scatter more than their [bin][...] average does in time."""
+    count, (variance, freedom) = copies.shape[-1], bin_variance(means)
+    allowed = special.fdtri(count - 1, freedom, 1 - FALSE_ALARMS / variance.size)
+    return copies.std(axis=-1, ddof=1) > np.sqrt(allowed * variance * count / len(means)) + negligible

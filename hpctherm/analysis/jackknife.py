@@ -1,0 +1,43 @@
+"""Errors by the jackknife, over time bins, samples or groups of walkers."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Estimate(NamedTuple):
+    value: np.ndarray
+    error: np.ndarray
+
+
+def replicates(sums: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
+    """Return the mean of all the data, followed by the means that leave out one entry of the first axis."""
+    counts = np.broadcast_to(counts, (len(sums), *np.shape(counts)[1:]) if np.ndim(counts) else sums.shape)
+    total, count = sums.sum(axis=0, keepdims=True), counts.sum(axis=0, keepdims=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.concatenate([total / count, (total - sums) / (count - counts)])
+
+
+def from_replicates(values: np.ndarray, in_time: bool = False) -> Estimate:
+    """Take a quantity's value for all the data, then for each part left out.
+
+    Time bins that are plainly correlated with their neighbours have their error widened to match.
+    """
+    count = len(values) - 1
+    with np.errstate(invalid="ignore", divide="ignore"):
+        scatter = values[1:] - values[1:].mean(axis=0)
+        squares = np.sum(scatter**2, axis=0)
+        variance = squares * ((count - 1) / count if count > 1 else np.nan)
+        if in_time:
+            lag = np.minimum(np.sum(scatter[1:] * scatter[:-1], axis=0) / squares + 1 / count, 0.95)
+            variance = np.where(lag > 2.5 / np.sqrt(count), variance * (1 + lag) / (1 - lag), variance)
+    return Estimate(values[0], np.sqrt(variance))
+
+
+def jackknife(
+    formula: Callable[..., np.ndarray], *data: tuple[np.ndarray, np.ndarray | int], in_time: bool = False
+) -> Estimate:
+    """Estimate a formula of means, each given as (sums, counts) along the first axis."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return from_replicates(formula(*(replicates(*each) for each in data)), in_time)

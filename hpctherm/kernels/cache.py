@@ -1,0 +1,90 @@
+"""The on-disk cache of compiled kernels.
+
+numba's own cache misses edits to callees in other files, shares an unlocked index between processes
+and fails on a read-only install. Here each signature has one checksummed file, in a folder named after
+everything that the machine code depends on. A file that cannot be read or written costs a compilation.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numba
+import numpy as np
+import platformdirs
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
+
+LOCK_PATIENCE = 300  # Seconds; a stalled process must not hold up the others for ever.
+
+
+@functools.cache
+def folder() -> Path:
+    versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK, numba.config.OPT
+    digest = hashlib.sha256(repr((versions, cpu_target.target_context.codegen().magic_tuple())).encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    root = os.environ.get("HPCTHERM_CACHE") or numba.config.CACHE_DIR or platformdirs.user_cache_dir("hpctherm")
+    return Path(root) / digest.hexdigest()[:20]
+
+
+class KernelCache(NullCache):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def path(self, signature: Any) -> Path:
+        return folder() / f"{self.name}-{hashlib.sha256(repr(signature).encode()).hexdigest()[:24]}"
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        try:
+            content = self.path(signature).read_bytes()
+        except OSError:
+            return None
+        if hashlib.sha256(content[32:]).digest() != content[:32]:
+            return None
+        target_context.refresh()
+        return CompileResult._rebuild(target_context, *pickle.loads(content[32:]))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # Addresses in this process mean nothing in the next.
+            return
+        content = serialize.dumps(compiled._reduce())
+        draft = folder() / f"{uuid.uuid4().hex}.tmp"
+        with contextlib.suppress(OSError):
+            try:
+                draft.write_bytes(hashlib.sha256(content).digest() + content)
+                draft.replace(self.path(signature))
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def turn(self, signature: Any) -> Iterator[None]:
+        """Let one process compile, while the others wait and then read its file."""
+        path = self.path(signature)
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError, NotImplementedError):
+                if not path.exists():
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(filelock.FileLock(f"{path}.lock", LOCK_PATIENCE, fallback_to_soft=False))
+            yield
+
+
+def attach(dispatcher: Any) -> None:
+    cache = dispatcher._cache = KernelCache(f"{dispatcher.__module__}.{dispatcher.__name__}")
+    compile_now = dispatcher.compile
+
+    def compile_in_turn(signature: Any) -> Any:
+        with cache.turn(signature):
+            return compile_now(signature)
+
+    dispatcher.compile = compile_in_turn

@@ -1,0 +1,101 @@
+"""Cluster moves, grown in the 64 slots of a word at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpctherm.kernels.jit import inline
+from hpctherm.kernels.lanes import Adjacency
+from hpctherm.kernels.random import fill_draws, keyed_draw
+from hpctherm.kernels.spin_observables import difference
+from hpctherm.kernels.thresholds import CHUNK
+from hpctherm.kernels.vector import full, load, store, to_word
+from hpctherm.kernels.words import ONE, bit_of
+
+
+class Clusters(NamedTuple):
+    adjacency: Adjacency
+    every: int  # Sweeps between moves.
+    wolff: bool  # Else Houdayer.
+    movers: np.ndarray  # A word for each row: the slots that start a cluster.
+    keys: np.ndarray
+    copy_offset: int
+    bonds: np.ndarray
+    bond_of: np.ndarray  # [edge]
+    streams: np.ndarray
+    chance: np.ndarray  # [slot]: 2^32 times the chance that a satisfied bond joins a Wolff cluster.
+    antiferro: np.uint64  # All ones if the couplings are negative.
+    draws: np.ndarray
+    open_bonds: np.ndarray
+    differ: np.ndarray
+    member: np.ndarray
+    queue: np.ndarray
+    queued: np.ndarray
+
+
+@inline
+def flood(moves: Clusters) -> None:
+    """Spread `member` along the open bonds until it stops growing."""
+    member, queue, queued, adjacency = moves.member, moves.queue, moves.queued, moves.adjacency
+    head = tail = 0
+    wrap = len(queue) - 1
+    for site in range(len(adjacency.offsets) - 1):
+        if member[site]:
+            queue[tail], queued[site] = site, True
+            tail += 1
+    while head < tail:
+        site = queue[head & wrap]
+        queued[site] = False
+        head += 1
+        for edge in range(adjacency.offsets[site], adjacency.offsets[site + 1]):
+            other = adjacency.neighbours[edge]
+            joining = member[site] & moves.open_bonds[moves.bond_of[edge]] & ~member[other]
+            member[other] |= joining
+            fresh = (joining != 0) & (not queued[other])
+            queue[tail & wrap] = other
+            queued[other] |= fresh
+            tail += fresh
+
+
+@inline
+def open_satisfied(moves: Clusters, row: np.ndarray, first: int) -> None:
+    lanes, bonds = full(0, np.uint32, 64), moves.bonds
+    chance = load(moves.chance, first, lanes)
+    for start in range(0, len(bonds), CHUNK):
+        count = min(CHUNK, len(bonds) - start)
+        fill_draws(moves.draws, count, moves.streams, first, lanes)
+        for bond in range(start, start + count):
+            satisfied = ~(row[bonds[bond, 0]] ^ row[bonds[bond, 1]] ^ moves.antiferro)
+            moves.open_bonds[bond] = satisfied & to_word(load(moves.draws, (bond - start) * 64, lanes) < chance)
+
+
+@inline
+def flip_clusters(moves: Clusters, words: np.ndarray, tick: int) -> None:
+    """Wolff: flip the cluster of one random site. Houdayer: flip, in two copies, a cluster where they differ."""
+    sites, bonds, differ = len(moves.adjacency.offsets) - 1, moves.bonds, moves.differ
+    for word in range(len(words)):
+        movers, row = moves.movers[word], words[word]
+        if not movers:
+            continue
+        if moves.wolff:
+            open_satisfied(moves, row, 64 * word)
+        else:
+            difference(words, word, moves.copy_offset, differ)
+            for bond in range(len(bonds)):
+                moves.open_bonds[bond] = differ[bonds[bond, 0]] & differ[bonds[bond, 1]]
+        moves.member[:] = 0
+        for slot in range(64 * word, 64 * word + 64):
+            # The move leaves `differ` as it is, so any choice of site that looks only at it is reversible.
+            for attempt in range(16 if movers & bit_of(slot) else 0):
+                site = keyed_draw(moves.keys[slot], 16 * tick + attempt) % np.uint64(sites)
+                if moves.wolff or differ[site] & bit_of(slot):
+                    moves.member[site] |= bit_of(slot)
+                    break
+        flood(moves)
+        shift, following = np.uint64(moves.copy_offset), words[min(word + 1, len(words) - 1)]
+        for site in range(0, len(row), 16):
+            cluster = load(moves.member, site, 16)
+            store(row, site, load(row, site, 16) ^ cluster)
+            if not moves.wolff:
+                store(row, site, load(row, site, 16) ^ ((cluster << (shift - ONE)) << 1))
+                store(following, site, load(following, site, 16) ^ (cluster >> (np.uint64(64) - shift)))

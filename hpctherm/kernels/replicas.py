@@ -1,0 +1,44 @@
+"""What compiled methods ask of a store of replicas. Each kind of store registers its own bodies.
+
+A store is a named tuple with `slots`, and with `bond_energy` and `field_energy`, which it keeps current.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hpctherm.kernels.jit import generic
+
+
+@generic
+def sweep(replicas: Any, sweeps: int, done: int) -> None:
+    """Advance every slot at its own temperature. `done` sweeps have gone before."""
+    raise NotImplementedError
+
+
+@generic
+def observe(replicas: Any, values: np.ndarray, thorough: bool) -> None:
+    """Write each observable's row of `values`; the costly ones only if `thorough`."""
+    raise NotImplementedError
+
+
+@generic
+def keep(replicas: Any, slots: np.ndarray) -> None:
+    """Record these slots' configurations as their best."""
+    raise NotImplementedError
+
+
+@generic
+def swap(replicas: Any, slots: np.ndarray, offset: int) -> None:
+    """Exchange each slot's configuration with that of the slot `offset` further on."""
+    raise NotImplementedError
+
+
+@generic
+def pack(replicas: Any, slots: np.ndarray, packed: np.ndarray) -> None:
+    raise NotImplementedError
+
+
+@generic
+def unpack(replicas: Any, slots: np.ndarray, packed: np.ndarray) -> None:
+    raise NotImplementedError

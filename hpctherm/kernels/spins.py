@@ -1,0 +1,103 @@
+"""The store of Ising replicas."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpctherm.kernels import replicas
+from hpctherm.kernels.bits import Bits, sweep_bits
+from hpctherm.kernels.clusters import Clusters, flip_clusters
+from hpctherm.kernels.jit import generic, inline, kernel
+from hpctherm.kernels.lanes import sweep_lanes
+from hpctherm.kernels.spin_observables import Probes, observe_spins, sum_bonds, sum_fields
+from hpctherm.kernels.vector import store
+from hpctherm.kernels.words import copy_spins, pack_spins, swap_spins, unpack_spins
+
+REFRESH = 256  # Sweeps after which tracked energies are replaced by sums over the user's own couplings.
+
+
+class Spins(NamedTuple):
+    slots: int
+    bond_energy: np.ndarray
+    field_energy: np.ndarray
+    words: np.ndarray
+    best: np.ndarray
+    masks: np.ndarray
+    couplings: np.ndarray  # float64: [bond], or [bond][64] where lanes hold different samples.
+    fields: np.ndarray  # float64; empty if there are none.
+    model: Any  # Lanes or Bits.
+    rule: Any  # Logistic or Table.
+    probes: Probes
+    clusters: Clusters | None
+
+
+@generic
+def sweep_with(model: Any, spins: Spins, sweeps: int) -> None:
+    sweep_lanes(model, spins.rule, spins.words, spins.bond_energy, spins.slots, sweeps)
+
+
+@sweep_with.register(Bits)
+def sweep_with_bits(model: Bits, spins: Spins, sweeps: int) -> None:
+    sweep_bits(model, spins.rule, spins.words, spins.bond_energy, sweeps)
+
+
+@kernel
+def sum_energies(
+    words: np.ndarray, bonds: np.ndarray, couplings: np.ndarray, fields: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the bond and field terms of every slot into the two rows of `out`."""
+    for word in range(len(words)):
+        store(out[0], 64 * word, sum_bonds(words[word], bonds, couplings))
+        store(out[1], 64 * word, sum_fields(words[word], fields))
+
+
+@inline
+def is_due(every: int, sweeps: int, done: int) -> bool:
+    return (done + sweeps) // every > done // every
+
+
+@inline
+def move_clusters(moves: Clusters | None, words: np.ndarray, sweeps: int, done: int) -> bool:
+    if moves is None:
+        return False
+    due = is_due(moves.every, sweeps, done)
+    if due:
+        flip_clusters(moves, words, done)
+    return due
+
+
+@replicas.sweep.register(Spins)
+def sweep(spins: Spins, sweeps: int, done: int) -> None:
+    moved = move_clusters(spins.clusters, spins.words, sweeps, done)
+    sweep_with(spins.model, spins, sweeps)
+    stale = len(spins.couplings) > 0 and (moved or is_due(REFRESH, sweeps, done))
+    for word in range(len(spins.words)):
+        if stale:
+            store(spins.bond_energy, 64 * word, sum_bonds(spins.words[word], spins.probes.bonds, spins.couplings))
+        if len(spins.fields):
+            store(spins.field_energy, 64 * word, sum_fields(spins.words[word], spins.fields))
+
+
+@replicas.observe.register(Spins)
+def observe(spins: Spins, values: np.ndarray, thorough: bool) -> None:
+    observe_spins(spins.probes, spins.words, values, thorough)
+
+
+@replicas.keep.register(Spins)
+def keep(spins: Spins, slots: np.ndarray) -> None:
+    copy_spins(spins.best, spins.words, spins.masks, slots)
+
+
+@replicas.swap.register(Spins)
+def swap(spins: Spins, slots: np.ndarray, offset: int) -> None:
+    swap_spins(spins.words, spins.masks, slots, offset)
+
+
+@replicas.pack.register(Spins)
+def pack(spins: Spins, slots: np.ndarray, packed: np.ndarray) -> None:
+    pack_spins(spins.words, slots, packed)
+
+
+@replicas.unpack.register(Spins)
+def unpack(spins: Spins, slots: np.ndarray, packed: np.ndarray) -> None:
+    unpack_spins(spins.words, slots, packed)

@@ -1,0 +1,133 @@
+"""Instance files: what their three columns mean in each format."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hpctherm.errors import InputError
+from hpctherm.models.ising import Ising, Objective
+from hpctherm.models.listing import Header, Listing, read_listing
+
+
+@dataclass(frozen=True)
+class Format:
+    objective: str
+    sign: float = 1.0
+    maximized: bool = False
+    binary: bool = False
+    pair_factor: float = 1.0
+    mirrored_pairs_add: bool = False
+
+
+FORMATS = {
+    "maxcut": Format("cut", maximized=True),
+    "ising-plus": Format("energy", mirrored_pairs_add=True),
+    "ising-minus": Format("energy", sign=-1.0),
+    "qubo": Format("value", binary=True, mirrored_pairs_add=True),
+    "qubo-symmetric": Format("value", binary=True, pair_factor=2.0),
+    "orlib": Format("value", maximized=True, binary=True, pair_factor=2.0),
+}
+
+
+def read_instance(path: Path, format: str | None, maximize: bool = False, problem: int | None = None) -> Ising:
+    """Read a file as an Ising model whose ground state is the instance's optimum."""
+    if format not in FORMATS:
+        raise InputError(f"{path}: the columns alone do not say what they mean; give a format: {', '.join(FORMATS)}")
+    form, listing = FORMATS[format], read_listing(Path(path))
+    if listing.vartype and (listing.vartype[1] == "BINARY") != form.binary:
+        raise listing.error(listing.vartype[0], f"vartype {listing.vartype[1]} does not fit the format {format}")
+    if problem is not None and format != "orlib":
+        raise InputError(f"only an orlib file holds several problems, so `problem` does not go with {format}")
+    header, rows = pick_problem(listing, problem) if format == "orlib" else only_problem(listing)
+    if header and len(header.counts) == 2:
+        pairs = np.count_nonzero(rows[:, 0] != rows[:, 1])
+        if header.counts[1] != len(rows) and (header.counts[1] != pairs or not format.startswith("ising")):
+            cause = f"the header counts {header.counts[1]:,} lines of data, but {len(rows):,} follow"
+            raise listing.error(header.line, cause)
+    labels, sites = number_sites(listing, header, rows)
+    if not form.mirrored_pairs_add:
+        refuse_mirrored_pairs(listing, rows, sites, len(labels), format)
+    if format == "maxcut":
+        for label, _, _, line in rows[(sites[:, 0] == sites[:, 1]) & (rows[:, 2] != 0)][:1]:
+            raise listing.error(line, f"vertex {label:.0f} is joined to itself; is this an Ising or QUBO file?")
+    return replace(to_ising(form, sites, rows[:, 2], len(labels), maximize), labels=labels)
+
+
+def only_problem(listing: Listing) -> tuple[Header | None, np.ndarray]:
+    rows = listing.rows()
+    for position, header in enumerate(listing.headers):
+        if position or (len(rows) and header.line > rows[0, 3]):
+            raise listing.error(header.line, f"expected three numbers, `i j weight`, not {len(header.counts)}")
+    return next(iter(listing.headers), None), rows
+
+
+def pick_problem(listing: Listing, problem: int | None) -> tuple[Header, np.ndarray]:
+    rows, headers = listing.rows(), listing.headers
+    if len(headers) < 2 or len(headers[0].counts) != 1 or np.any(rows[:, 3] < headers[1].line):
+        raise listing.error(1, "an orlib file starts with the number of problems, and each problem with `n m`")
+    if (count := headers[0].counts[0]) != len(headers) - 1:
+        raise listing.error(headers[0].line, f"the header counts {count} problems, but {len(headers) - 1} follow")
+    if (problem is None and count > 1) or not 1 <= (problem := 1 if problem is None else problem) <= count:
+        raise listing.error(headers[0].line, f"the file holds {count} problems; pick one with `problem`, from 1")
+    end = headers[problem + 1].line if problem < count else math.inf
+    return headers[problem], rows[(rows[:, 3] > headers[problem].line) & (rows[:, 3] < end)]
+
+
+def number_sites(listing: Listing, header: Header | None, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels, in order, and each row's two sites. A header's count brings in isolated vertices."""
+    ends = rows[:, :2].astype(np.int64)
+    if not (header.counts[0] if header else len(rows)):
+        raise InputError(f"{listing.path} holds no vertices; expected lines of `i j weight`")
+    if header:
+        size = header.counts[0]
+        for first in header.first_label, 1 - header.first_label:
+            if not len(ends) or (ends.min() >= first and ends.max() < first + size):
+                return np.arange(first, first + size), ends - first
+    labels = np.unique(ends)
+    if header and len(labels) != size:
+        first = int(labels[0] != 0)
+        i, j, _, line = rows[np.any((ends < first) | (ends >= first + size), axis=1)][0]
+        raise listing.error(line, f"{i:.0f} {j:.0f} lies outside the {size:,} vertices of the header")
+    if labels[-1] - labels[0] == len(labels) - 1:
+        return labels, ends - labels[0]
+    return labels, np.searchsorted(labels, ends)
+
+
+def refuse_mirrored_pairs(listing: Listing, rows: np.ndarray, sites: np.ndarray, size: int, format: str) -> None:
+    i, j = sites.T
+    pairs = np.minimum(i, j) * size + np.maximum(i, j)
+    ordered = np.sort(2 * pairs + (i > j))
+    for key in ordered[1:][(ordered[1:] ^ ordered[:-1]) == 1][:1]:
+        first, second = sorted(rows[(pairs == key // 2) & way][0, 3] for way in (i < j, i > j))
+        a, b = rows[rows[:, 3] == second][0, :2]
+        raise listing.error(
+            second,
+            f"{a:.0f} {b:.0f} mirrors line {first:.0f}, and {format} does not say whether the two are one "
+            "term or add up; list each pair once",
+        )
+
+
+def to_ising(form: Format, sites: np.ndarray, weights: np.ndarray, size: int, maximize: bool) -> Ising:
+    i, j = sites.T
+    paired = i != j
+    weights = form.sign * weights * np.where(paired, form.pair_factor, 1.0)
+    # The objective, as offset + sum(quadratic s s) + sum(linear s).
+    quadratic, linear, offset = weights[paired], np.bincount(i[~paired], weights[~paired], size), 0.0
+    if form.objective == "cut":
+        quadratic, offset = -quadratic / 2, quadratic.sum() / 2
+    elif form.binary:
+        offset = quadratic.sum() / 4 + linear.sum() / 2
+        quadratic = quadratic / 4
+        linear = linear / 2 + np.bincount(i[paired], quadratic, size) + np.bincount(j[paired], quadratic, size)
+    factor = -0.5 if form.objective == "cut" else -1.0 if maximize or form.maximized else 1.0
+
+    def evaluate(spins: np.ndarray) -> float:
+        if form.objective == "cut":
+            return math.fsum(weights[spins[i] != spins[j]])
+        values = (spins + 1) // 2 if form.binary else spins
+        return math.fsum(weights * values[i] * np.where(paired, values[j], 1))
+
+    model = Ising.from_edges(sites[paired], -quadratic / factor, -linear / factor, size)
+    return replace(model, objective=Objective(form.objective, factor, float(offset), form.binary, evaluate))

@@ -1,0 +1,148 @@
+"""Reading lines of `i j w` from a file, however it was saved. What they mean is for `instances`."""
+
+import contextlib
+import gzip
+import io
+import json
+import logging
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from hpctherm.errors import InputError, require_memory
+from hpctherm.models.ising import MAX_COEFFICIENT, MAX_SPINS
+
+log = logging.getLogger("hpctherm")
+
+BLOCK = 1 << 18  # Characters read at a time, and the longest line.
+MAX_TITLES = 20
+BYTES_PER_LINE = 200  # At the peak, while a model is built.
+NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
+COMMENT = re.compile(r"(#|%|//|^c(\s|$)).*")
+WEIGHT_NAME = re.compile(r"w|weights?|values?|couplings?|bias|coefficients?", re.IGNORECASE)
+SPELLING = str.maketrans({'"': " ", "\N{MINUS SIGN}": "-", "\ufeff": " ", "\u200b": None, "\x1a": " "})
+
+
+@dataclass
+class Header:
+    line: int
+    counts: list[int]  # Variables, and lines of data if it says.
+    first_label: int = 1
+
+
+@dataclass
+class Listing:
+    path: Path
+    headers: list[Header] = field(default_factory=list)
+    blocks: list[np.ndarray] = field(default_factory=list)  # Rows of (i, j, w, line).
+    vartype: tuple[int, str] | None = None
+    titles: int = 0
+
+    def error(self, line: float, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {line:.0f}: {cause}")
+
+    def rows(self) -> np.ndarray:
+        rows = np.concatenate([np.zeros((0, 4)), *self.blocks])
+        for i, j, weight, line in rows[~(np.abs(rows[:, 2]) <= MAX_COEFFICIENT)][:1]:
+            raise self.error(line, f"the weight of {i:.0f} {j:.0f} is {weight}; it must be finite, and below 1e100")
+        labels = rows[:, :2]
+        for i, j, _, line in rows[~np.all((labels == np.floor(labels)) & (np.abs(labels) < 2**53), axis=1)][:1]:
+            raise self.error(line, f"labels must be whole numbers below 2^53, not {i:g} and {j:g}")
+        return rows
+
+    def read_block(self, text: str, first_line: int) -> None:
+        if (rows := plain_rows(text)) is not None:
+            self.blocks.append(np.column_stack([rows, first_line + np.arange(len(rows))]))
+            return
+        found: list[list[float]] = []
+        for line, content in enumerate(text.split("\n"), first_line):
+            if row := self.read_line(content, line, started=bool(found or self.blocks)):
+                found.append([*row, line])
+        if found:
+            self.blocks.append(np.array(found))
+
+    def read_line(self, text: str, line: int, started: bool) -> list[float] | None:
+        """Return a line of data, or take note of any other line."""
+        if declared := re.search(r"vartype\s*[=:]\s*(SPIN|BINARY)", text):
+            self.vartype = line, declared[1]
+        if text.startswith("%%MatrixMarket"):
+            raise self.error(line, "Matrix Market is not read; use scipy.io.mmread and Ising.from_matrix")
+        text = COMMENT.sub("", text.translate(SPELLING).strip()).strip()
+        words = re.findall(r"[^\s,;]+", text)
+        numeric = [bool(NUMBER.fullmatch(word)) for word in words]
+        shown = repr(text[:60])
+        if not words:
+            return None
+        if all(numeric):
+            if re.search(r"\d,\d", text) and (re.search(r"\d(\s*;\s*|\s+)[\d+-]", text) or len(words) == 4):
+                raise self.error(line, f"{shown} seems to have a decimal comma; write numbers like 1234.5")
+            if len(words) == 3:
+                return [float(word) for word in words]
+            if len(words) < 3:
+                return self.read_header(Header(line, self.whole(words, line)))
+        elif words[:2] == ["p", "qubo"] and len(words) == 6:
+            size, diagonal, off_diagonal = self.whole(words[3:], line)
+            return self.read_header(Header(line, [size, diagonal + off_diagonal], first_label=0))
+        elif not started and numeric[:2] != [True, True] and not (len(words) == 3 and sum(numeric) == 2):
+            if len(words) == 3 and WEIGHT_NAME.fullmatch(words[0]):
+                raise self.error(line, f"the columns are {shown}, but the weight must come last")
+            if (titles := self.titles + 1) > MAX_TITLES:
+                raise self.error(line, f"still no data: expected `i j weight` with whole-number labels, not {shown}")
+            log.info(f"{self.path}, line {line}: taken as a title: {shown}")
+            self.titles = titles
+            return None
+        raise self.error(line, f"expected three numbers, `i j weight`, not {shown}")
+
+    def whole(self, words: list[str], line: int) -> list[int]:
+        if not all(NUMBER.fullmatch(word) and float(word).is_integer() and float(word) >= 0 for word in words):
+            raise self.error(line, f"expected `i j weight`, or a header of counts, not {' '.join(words)!r}")
+        return [int(float(word)) for word in words]
+
+    def read_header(self, header: Header) -> None:
+        if header.counts[0] > MAX_SPINS:
+            raise self.error(header.line, f"the header claims {header.counts[0]:,} vertices; the limit is {MAX_SPINS:,}")
+        self.headers.append(header)
+        if len(self.headers) > 10_000:
+            raise self.error(self.headers[1].line, "expected three numbers, `i j weight`")
+
+
+def plain_rows(text: str) -> np.ndarray | None:
+    """Read a block at C speed if each of its lines is three numbers and nothing else."""
+    if text.isspace():
+        return None
+    for separator in None, ",", ";":
+        with contextlib.suppress(ValueError):
+            rows = np.loadtxt(io.StringIO(text), delimiter=separator, comments=None, ndmin=2)
+            if rows.shape == (text.count("\n") + (not text.endswith("\n")), 3):
+                return rows
+    return None
+
+
+def blocks_of(path: Path) -> Iterator[str]:
+    with path.open("rb") as raw:
+        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        encoding = json.detect_encoding(stream.peek(4)[:4])
+        with io.TextIOWrapper(stream, encoding, errors="replace") as text:
+            size = 256  # Starting small keeps the slow reading of a header to a few lines.
+            while block := text.read(size):
+                rest = text.readline(BLOCK)
+                if len(rest) == BLOCK:
+                    raise InputError(f"{path} has a line of over {BLOCK:,} characters; expected lines of `i j weight`")
+                yield block + rest
+                size = min(4 * size, BLOCK)
+
+
+def read_listing(path: Path) -> Listing:
+    listing, line = Listing(path), 1
+    try:
+        for block in blocks_of(path):
+            listing.read_block(block, line)
+            line += block.count("\n")
+            require_memory(line * BYTES_PER_LINE, f"{path}, with over {line:,} lines,")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    return listing

@@ -1,0 +1,1 @@
+"""Stores of replicas: they hold configurations, and lay them out for the kernels."""

@@ -1,0 +1,87 @@
+"""Setting up the exchange for a block of slots, and moving its replicas in and out of a state."""
+
+from typing import Any
+
+import numpy as np
+
+from hpctherm.kernels.exchange import LABEL, Chain
+from hpctherm.kernels.random import Purpose, keys
+from hpctherm.method import State, Team
+from hpctherm.replicas.place import Place, round_up, to_words
+
+Pairing = tuple[int, np.ndarray]  # How many rungs apart its pairs are, and which rungs are their lower halves.
+
+
+def make_chain(
+    place: Place, pairings: list[Pairing], cargo_rows: int, packed_size: int, seed: int, team: Team
+) -> Chain:
+    per_rung = place.copies * place.width
+    reach = per_rung * max(step for step, _ in pairings)
+    length = round_up(2 * reach + place.padded + 16, 64)
+    slot = np.arange(length) - reach
+    rung, copy, sample = place.locate(slot)
+    offsets = np.array([step * per_rung for step, _ in pairings])
+    leads = np.array([(rung >= 0) & np.append(lower, False)[np.clip(rung, 0, len(lower))] for _, lower in pairings])
+    leads &= (slot + offsets[:, None] >= 0) & (slot < place.slots)
+    crossing = leads & (slot < 0), leads & (slot + offsets[:, None] >= place.slots)
+    crosses = np.stack([side.any(axis=1) for side in crossing], axis=1)
+    cargo = np.zeros((cargo_rows, length))
+    cargo[LABEL] = rung
+    return Chain(
+        slots=place.slots,
+        reach=reach,
+        cargo=cargo,
+        keys=keys(seed, Purpose.SWAP, np.maximum(rung, 0), copy, sample),
+        offsets=offsets,
+        leads=to_words(leads),
+        crosses=crosses,
+        accepted=np.zeros(length // 64, np.uint64),
+        listed=np.zeros(length, np.int64),
+        link=team.link,
+        first_side=1 - team.rank % 2,
+        packed_size=packed_size,
+        mail=np.zeros((2, reach * max(cargo_rows, -(-packed_size // 8)) * int(crosses.any()))),
+    )
+
+
+def own(chain: Chain, table: np.ndarray) -> np.ndarray:
+    """Drop the ghosts of the rank below from a [...][place] table."""
+    return table[..., chain.reach :]
+
+
+class Block:
+    """A block of slots with its replicas. A method adds its own arrays to `views`."""
+
+    def __init__(self, place: Place, chain: Chain, store: Any) -> None:
+        self.place, self.chain, self.store = place, chain, store
+
+    def views(self) -> State:
+        return {"cargo": self.place.view(own(self.chain, self.chain.cargo))} | self.store.views()
+
+    def export(self) -> State:
+        slots = self.place.slot_numbers
+        return self.views() | {"configurations": self.store.read(slots.ravel()).reshape(*slots.shape, -1)}
+
+    def load(self, piece: State) -> None:
+        for name, view in self.views().items():
+            if name in piece:
+                view[...] = piece[name]
+        self.store.write(self.place.slot_numbers.ravel(), piece["configurations"])
+
+    def audit(self) -> list[str]:
+        faults = [f"its {name} are not finite" for name, view in self.views().items() if not is_finite(name, view)]
+        held = self.place.view(own(self.chain, self.chain.cargo[:2]))
+        summed, tolerance = self.store.recompute_energies()
+        if not np.all(np.abs(held - self.place.view(summed)) <= tolerance):
+            faults.append("its energies do not match its configurations")
+        return faults
+
+
+def is_finite(name: str, values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or not np.any(np.isnan(values) if "best" in name else ~np.isfinite(values))
+
+
+def audit_labels(cargo: np.ndarray) -> list[str]:
+    """Check whole [rung][sample][copy][row] cargo."""
+    intact = np.all(np.sort(cargo[..., LABEL], axis=0).T == np.arange(len(cargo)))
+    return [] if intact else ["its replica labels are not a permutation"]

@@ -1,0 +1,62 @@
+"""A block of Ising configurations, as both methods hold them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hpctherm.kernels.exchange import BOND, FIELD, Chain
+from hpctherm.kernels.random import Purpose, expand, keys
+from hpctherm.kernels.spins import sum_energies
+from hpctherm.kernels.vector import aligned
+from hpctherm.kernels.words import pack_spins, unpack_spins
+from hpctherm.method import State
+from hpctherm.replicas.chain import own
+from hpctherm.replicas.graph import Graph
+from hpctherm.replicas.place import Place
+
+
+def make_streams(key: np.ndarray) -> np.ndarray:
+    streams = aligned((4, len(key)), np.uint32)
+    streams[:] = expand(key, 4).T
+    return streams
+
+
+class SpinBlock:
+    data: Any  # What the kernels take.
+
+    def __init__(
+        self, graph: Graph, place: Place, chain: Chain, couplings: Callable[[], np.ndarray], tolerance: float, seed: int
+    ) -> None:
+        """Start each slot from its own random configuration."""
+        self.graph, self.place, self.couplings, self.tolerance = graph, place, couplings, tolerance
+        self.terms = own(chain, chain.cargo[BOND]), own(chain, chain.cargo[FIELD])
+        self.fields = graph.fields if graph.fields.any() else np.zeros(0)
+        self.words = aligned((place.padded // 64, graph.padded), np.uint64)
+        self.best = aligned(self.words.shape, np.uint64)
+        self.streams = make_streams(keys(seed, Purpose.SWEEP, *place.coordinates))
+        start = keys(seed, Purpose.START, *place.coordinates)
+        for slots in np.arange(place.padded).reshape(-1, 64):
+            self.write(slots, expand(start[slots], graph.padded // 64).view(np.uint8))
+        self.words[:, graph.sites :] = 0
+
+    def views(self) -> State:
+        return {"streams": self.place.view(self.streams)}
+
+    def read(self, slots: np.ndarray, best: bool = False) -> np.ndarray:
+        packed = np.empty((len(slots), self.graph.padded // 8), np.uint8)
+        pack_spins(self.best if best else self.words, slots, packed.ravel())
+        return packed
+
+    def write(self, slots: np.ndarray, packed: np.ndarray, best: bool = False) -> None:
+        unpack_spins(self.best if best else self.words, slots, np.require(packed, np.uint8, "CW").ravel())
+
+    def recompute_energies(self) -> tuple[np.ndarray, float]:
+        """Return the two terms of every slot, and how far tracked ones may have drifted from them."""
+        terms = np.zeros((2, self.place.padded))
+        sum_energies(self.words, self.graph.bonds, self.couplings(), self.fields, terms)
+        return terms, self.tolerance
+
+    def refresh(self) -> None:
+        for held, summed in zip(self.terms, self.recompute_energies()[0], strict=True):
+            held[: len(summed)] = summed

@@ -1,0 +1,1 @@
+"""The run loop, the ranks and the clock."""

@@ -1,0 +1,148 @@
+"""Saving a method's state, and rolling back to the last one that is sound."""
+
+import functools
+import importlib.metadata
+import json
+import logging
+import platform
+from pathlib import Path
+from typing import Any
+
+from hpctherm.errors import HpcthermError, InputError
+from hpctherm.job import Job
+from hpctherm.method import Entry, Method, State
+from hpctherm.runtime.team import Ranks
+from hpctherm.storage import file
+from hpctherm.storage.output import Output
+
+log = logging.getLogger("hpctherm")
+
+# What may differ when a job resumes. A model's file is compared by its content.
+FREE = {"output", "checkpoint.every", "checkpoint.wall_time", "model.path", "tempering.sweeps"} | {
+    f"wang_landau.{key}" for key in ("steps", "target_error", "temperatures")
+}
+
+
+class Unsound(HpcthermError):
+    """A state contradicts itself."""
+
+
+def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+@functools.cache
+def versions() -> str:
+    packages = "hpctherm", "numpy", "numba", "scipy", "h5py", "mpi4py"
+    return json.dumps({name: importlib.metadata.version(name) for name in packages} | {"python": platform.python_version()})
+
+
+class Checkpoints:
+    def __init__(self, job: Job, seed: int, method: Method, output: Output, team: Ranks) -> None:
+        self.job, self.seed, self.method, self.output, self.team = job, seed, method, output, team
+        self.fingerprint = method.family.model.fingerprint()
+
+    def settings(self) -> dict[str, Any]:
+        return self.job.resolved() | {"seed": self.seed}
+
+    def audit(self, state: State) -> None:
+        def check() -> None:
+            if faults := self.method.audit(state):
+                raise Unsound(faults[0])
+
+        self.team.everywhere(check)
+
+    def save(self, status: str) -> None:
+        state = self.method.snapshot()
+        self.audit(state)
+        self.team.at_root(lambda: self.write(state, status))
+
+    def write(self, state: State, status: str) -> None:
+        method, model = self.method, self.method.family.model
+        entries, checks = method.summarise(state)
+        entries |= {f"model/{name}": Entry(*entry) for name, entry in model.datasets().items()}
+        entries |= {f"state/{name}": Entry(values, "for resuming") for name, values in state.items()}
+        attributes = {
+            "status": status,
+            "method": method.name,
+            "job": json.dumps(self.settings()),
+            "seed": self.seed,
+            "versions": versions(),
+            "model": model.describe(),
+            "fingerprint": self.fingerprint,
+            "kernel": method.family.kernel,
+            "progress": json.dumps(method.progress()._asdict()),
+            "checks": json.dumps([check._replace(passed=bool(check.passed))._asdict() for check in checks]),
+        }
+        self.output.save(entries, attributes)
+
+    def differences(self, attributes: dict[str, Any]) -> list[str]:
+        old, new = flatten(json.loads(attributes["job"])), flatten(self.settings())
+        if "wang_landau.windows" not in new:  # The number that the first start chose stays.
+            old.pop("wang_landau.windows", None)
+        found = [
+            f"{key} was {json.dumps(old.get(key, 'not set'))} and is now {json.dumps(new.get(key, 'not set'))}"
+            for key in sorted(old.keys() | new.keys())
+            if old.get(key) != new.get(key) and key not in FREE
+        ]
+        if not found and attributes["fingerprint"] != self.fingerprint:
+            found.append(f"the content of the model ({new.get('model.path', 'its couplings or fields')}) has changed")
+        return found
+
+    def resume_from(self, path: Path) -> str:
+        state: State = {}
+
+        def read() -> str:
+            entries, attributes = file.read(path, with_state=True)
+            if differences := self.differences(attributes):
+                raise OtherJob(f"{path} holds another job: {'; '.join(differences[:4])}. Undo that, or name a new output")
+            state.update({name[6:]: entry.values for name, entry in entries.items() if name.startswith("state/")})
+            return attributes["status"]
+
+        status = self.team.at_root(read)
+        self.method.restore(state)
+        self.audit(state)
+        return status
+
+    def resume(self) -> str | None:
+        """Restore the newest sound checkpoint, or start if there is none at all. Return the output's status."""
+        output, failures = self.output, []
+        for path in (paths := self.team.at_root(output.checkpoints)):
+            try:
+                status = self.resume_from(path)
+            except (file.Damaged, Unsound) as error:
+                failures.append(str(error) if isinstance(error, file.Damaged) else f"{path} is damaged: {error}")
+                continue
+            except OtherJob:
+                if output.path in paths:
+                    raise
+                break  # The user deleted the output, to start on something else.
+            self.team.at_root(functools.partial(self.settle_on, path, failures))
+            return status if path == output.path else None
+        if failures:
+            self.team.share(InputError(f"{'; '.join(failures)}. No good checkpoint is left, and nothing was changed"))
+        self.team.at_root(self.clear_the_way)
+        self.method.start()
+        return None
+
+    def settle_on(self, path: Path, failures: list[str]) -> None:
+        output, progress = self.output, self.method.progress()
+        if failures:
+            aside = output.set_aside(output.path, "damaged")
+            log.warning(f"{failures[0]}. It is set aside as {aside}; rolling back to {path}")
+        elif path != output.path:
+            log.warning(f"{output.path} is missing; rolling back to {path}. To start afresh, delete that too")
+        log.info(f"resuming from {path}: {progress.phase}, {progress.done:,} {progress.unit}")
+        output.rewind(progress.done if progress.phase == "measuring" else 0)
+
+    def clear_the_way(self) -> None:
+        for path in self.output.previous, self.output.segments:
+            if path.exists():
+                log.warning(f"{path} is from another job; it is set aside as {self.output.set_aside(path, 'old')}")
+
+
+class OtherJob(InputError):
+    """The output belongs to a different job."""

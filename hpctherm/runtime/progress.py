@@ -1,0 +1,61 @@
+"""What a run says on standard error: a bar on a terminal, and ever rarer lines in a log."""
+
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+from hpctherm.method import Progress
+
+log = logging.getLogger("hpctherm")
+LONGEST_SILENCE = 600.0
+
+
+class Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(f"hpctherm: {record.getMessage()}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def speaking(rank: int, quiet: bool) -> Iterator[None]:
+    handler, before = Lines(), (log.level, log.propagate)
+    log.setLevel(logging.ERROR if rank else logging.WARNING if quiet else logging.INFO)
+    log.propagate = False
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(before[0])
+        log.propagate = before[1]
+
+
+class Display:
+    def __init__(self) -> None:
+        self.bar: tqdm | None = None
+        self.phase, self.began = "", time.monotonic()
+        self.phase_began, self.done_before, self.spoke = self.began, 0, self.began
+
+    def show(self, progress: Progress) -> None:
+        if not log.isEnabledFor(logging.INFO):
+            return
+        now, (phase, done, total, unit) = time.monotonic(), progress
+        if changed := phase != self.phase:
+            self.close()
+            self.phase, self.phase_began, self.done_before = phase, now, done
+            self.bar = tqdm(desc=phase, total=total, initial=done, unit=f" {unit}", unit_scale=True, disable=None)
+        if self.bar is not None and not self.bar.disable:
+            self.bar.update(done - self.bar.n)
+        elif changed or now - self.spoke > min(max(2, (now - self.began) / 4), LONGEST_SILENCE):
+            self.spoke, line = now, f"[{tqdm.format_interval(now - self.began)}] {phase}: {done:,}"
+            line += f" of {total:,} {unit}" if total else f" {unit}"
+            if total and total > done > self.done_before:
+                line += f", {tqdm.format_interval((now - self.phase_began) * (total - done) / (done - self.done_before))} left"
+            log.info(line)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()

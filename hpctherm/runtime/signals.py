@@ -1,0 +1,37 @@
+"""Signals that ask a run to save and stop. This module is light, so that it can be in place early."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+AGAIN, INTERRUPTED, TERMINATED = 75, 130, 143
+EXIT_CODES = {signal.SIGUSR1: AGAIN, signal.SIGINT: INTERRUPTED, signal.SIGTERM: TERMINATED}
+received: set[int] = set()
+
+
+def note(number: int, _: Any) -> None:
+    received.add(EXIT_CODES[signal.Signals(number)])  # Anything more can deadlock in a handler.
+
+
+def pending() -> int:
+    """Return the exit code that was asked for, or 0. Cancelling outranks requeueing."""
+    return max(received.copy(), default=0)
+
+
+def handle(handler: Any) -> dict[signal.Signals, Any]:
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    return {number: signal.signal(number, handler) for number in EXIT_CODES}
+
+
+@contextlib.contextmanager
+def caught() -> Iterator[None]:
+    before = handle(note)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        received.clear()

@@ -1,0 +1,146 @@
+"""The ranks of a job. A serial run is a team of one, and needs no MPI library."""
+
+import contextlib
+import ctypes
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from hpctherm.errors import HpcthermError, InputError
+from hpctherm.method import State, Value
+
+# SLURM_NTASKS is not here: it describes the allocation, not how this process was started.
+SIZE_VARIABLES = "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"
+RANK_VARIABLES = "PMIX_RANK", "PMI_RANK", "PALS_RANKID"
+LINK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
+EXCHANGE_TAG = 1
+
+
+def world() -> Any:
+    """Return COMM_WORLD if a launcher started this process, and else None."""
+    name = next((name for name in SIZE_VARIABLES if os.environ.get(name, "").isdigit()), None)
+    launched = int(os.environ[name]) if name else 0
+    if launched == 1 or not (launched or any(name in os.environ for name in RANK_VARIABLES)):
+        return None
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(
+            f"a launcher started this job, but there is no MPI library ({cause}); "
+            "load your cluster's MPI, or install hpctherm's mpich extra"
+        ) from None
+    if launched > 1 and MPI.COMM_WORLD.size == 1:
+        raise InputError(
+            f"the launcher started {launched} ranks ({name}), but each sees only itself, so it does not match the "
+            f"MPI library, {MPI.get_vendor()[0]}; use that library's mpiexec, or srun --mpi=pmi2 (MPICH) or "
+            "--mpi=pmix (Open MPI)"
+        )
+    return MPI.COMM_WORLD
+
+
+class Ranks:
+    def __init__(self, comm: Any = None) -> None:
+        self.rank, self.size, self.link = 0, 1, 0
+        self.shared_error: BaseException | None = None
+        if comm is not None and comm.size > 1:
+            from mpi4py import MPI
+            from mpi4py.util import pkl5
+
+            self.rank, self.size, self.mpi = comm.rank, comm.size, MPI
+            self.comm = pkl5.Intracomm(comm.Dup())  # Sends arrays without copying, and past 2 GB.
+            self.callback = LINK(self.sendrecv)
+            self.link = ctypes.cast(self.callback, ctypes.c_void_p).value or 0
+
+    def sendrecv(self, side: int, outbox: int, inbox: int, size: int) -> None:
+        """Trade buffers with a neighbour. Compiled rounds call this, and could not pass an exception up."""
+        try:
+            neighbour, buffer = self.rank + 2 * side - 1, self.mpi.buffer.fromaddress
+            self.comm.Sendrecv(buffer(outbox, size), neighbour, EXCHANGE_TAG, buffer(inbox, size), neighbour, EXCHANGE_TAG)
+        except BaseException as error:
+            self.abort(error)
+
+    def abort(self, error: BaseException) -> NoReturn:
+        known = isinstance(error, HpcthermError)
+        message = f"{error}\n" if known else "".join(traceback.format_exception(error))
+        print(f"hpctherm: error on rank {self.rank}: {message}", end="", file=sys.stderr, flush=True)
+        time.sleep(0.2)  # Lets the launcher pass the message on.
+        self.comm.Abort(1)
+        raise SystemExit(1)
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator["Ranks"]:
+        """End all ranks if one fails alone, since the others would wait for it for ever."""
+        try:
+            yield self
+        except BaseException as error:
+            if self.size > 1 and error is not self.shared_error:
+                self.abort(error)
+            raise
+        finally:
+            if self.size > 1:
+                self.comm.Free()
+
+    def share(self, error: HpcthermError) -> NoReturn:
+        """Raise an error that every rank is raising."""
+        self.shared_error = error
+        raise error
+
+    def at_root(self, work: Callable[[], Value]) -> Value:
+        if self.size == 1:
+            return work()
+        value, error = self.comm.bcast(attempt(work) if self.rank == 0 else None)
+        return self.share(error) if error else value
+
+    def everywhere(self, work: Callable[[], Value]) -> Value:
+        if self.size == 1:
+            return work()
+        value, error = attempt(work)
+        if culprit := int(self.highest([self.size - self.rank if error else 0])[0]):
+            self.share(self.comm.bcast(error, root=self.size - culprit))
+        return value
+
+    def highest(self, values: list[float]) -> np.ndarray:
+        """Return the largest of each value over the ranks."""
+        result = np.array(values, float)
+        if self.size > 1:
+            self.comm.Allreduce(self.mpi.IN_PLACE, result, self.mpi.MAX)
+        return result
+
+    def collect(self, shape: tuple[int, ...], pieces: Iterable[tuple[Any, State]]) -> State:
+        if self.rank:
+            self.comm.send(list(pieces), 0)
+            return {}
+        whole: State = {}
+        for rank in range(self.size):  # One at a time, so that rank 0 holds little beyond the whole.
+            for index, arrays in self.comm.recv(source=rank) if rank else pieces:
+                leading = np.broadcast_to(0, shape)[index].ndim
+                for name, piece in arrays.items():
+                    if name not in whole:
+                        whole[name] = np.zeros((*shape, *piece.shape[leading:]), piece.dtype)
+                    whole[name][index] = piece
+        return whole
+
+    def deal(self, state: State, indices: list[Any]) -> list[State]:
+        if self.rank:
+            self.comm.send(indices, 0)
+            return self.comm.recv(source=0)
+
+        def pieces(wanted: list[Any]) -> list[State]:
+            return [{name: whole[index] for name, whole in state.items()} for index in wanted]
+
+        for rank in range(1, self.size):
+            self.comm.send(pieces(self.comm.recv(source=rank)), rank)
+        return pieces(indices)
+
+
+def attempt(work: Callable[[], Any]) -> tuple[Any, HpcthermError | None]:
+    try:
+        return work(), None
+    except HpcthermError as error:
+        return None, error

@@ -1,0 +1,1 @@
+"""The HDF5 file, which is both checkpoint and result."""

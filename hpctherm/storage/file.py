@@ -1,0 +1,116 @@
+"""One HDF5 file, written whole or not at all, with a checksum.
+
+The checksum stands in HDF5's user block and covers every byte after it, so damage is found before the
+HDF5 library, which can hang on a corrupt file, sees it.
+"""
+
+import contextlib
+import hashlib
+import io
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpctherm.errors import HpcthermError, InputError
+from hpctherm.method import Entry
+
+FORMAT_VERSION = 1
+USER_BLOCK = 512
+HEADER = re.compile(rb"(hpctherm format (\d+)\n)sha256 ([0-9a-f]{64})\n")
+
+
+class Damaged(InputError):
+    """A file is not what hpctherm wrote."""
+
+
+def encode(entries: dict[str, Entry], attributes: dict[str, Any]) -> memoryview:
+    """Build the file in memory: HDF5 can crash on a full disk, where Python only raises an error."""
+    image = io.BytesIO()
+    with h5py.File(image, "w", userblock_size=USER_BLOCK) as file:
+        file.attrs.update(attributes | {"format_version": FORMAT_VERSION})
+        for name, (values, description, axes) in entries.items():
+            array = np.asarray(values)
+            dataset = file.create_dataset(name, data=array.astype(h5py.string_dtype()) if array.dtype.kind == "U" else array)
+            dataset.attrs["description"] = description
+            dataset.attrs["axes"] = " ".join(axes)
+        for name, entry in entries.items():
+            name_axes(file[name], entry.axes)
+    content, title = image.getbuffer(), f"hpctherm format {FORMAT_VERSION}\n".encode()
+    digest = hashlib.sha256(title)
+    digest.update(content[USER_BLOCK:])
+    content[:USER_BLOCK] = (title + f"sha256 {digest.hexdigest()}\n".encode()).ljust(USER_BLOCK, b"\0")
+    return content
+
+
+def name_axes(dataset: h5py.Dataset, axes: tuple[str, ...]) -> None:
+    """Attach dimension scales, from which xarray and netCDF take the names of axes."""
+    for dimension, axis, length in zip(dataset.dims, axes, dataset.shape, strict=False):
+        if axis not in dataset.parent:
+            dataset.parent[axis] = np.arange(length)
+            dataset.parent[axis].attrs.update(description=f"the number of the {axis}", axes=axis)
+        if not (scale := dataset.parent[axis]).is_scale:
+            scale.make_scale(axis)
+        if scale != dataset:
+            dimension.attach_scale(scale)
+
+
+def write(path: Path, content: memoryview, previous: Path | None = None) -> None:
+    """Replace `path` atomically, keeping what it held as `previous`."""
+    draft, spare = path.with_name(path.name + ".tmp"), path.with_name(path.name + ".link")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if previous and path.exists():
+            spare.unlink(missing_ok=True)
+            try:
+                os.link(path, spare)  # So that readers never find `path` missing.
+            except OSError:  # This file system has no hard links.
+                spare = path
+            spare.replace(previous)
+        draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        with contextlib.suppress(OSError):  # Not every file system can sync a folder.
+            os.fsync(folder)
+        os.close(folder)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        kept = "; the last checkpoint is still good" * path.exists()
+        raise HpcthermError(f"cannot write {path}: {error.strerror}{kept}") from None
+
+
+@contextlib.contextmanager
+def verified(path: Path) -> Iterator[h5py.File]:
+    try:
+        raw = path.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    with raw:
+        if not (header := HEADER.match(raw.read(USER_BLOCK))):
+            raise Damaged(f"{path} is damaged, or was not written by hpctherm")
+        if hashlib.file_digest(raw, lambda: hashlib.sha256(header[1])).hexdigest().encode() != header[3]:
+            raise Damaged(f"{path} is damaged, or was changed by another program: its checksum is wrong")
+        if (version := int(header[2])) > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}; upgrade hpctherm to read it")
+        with h5py.File(raw, "r") as file:
+            yield file
+
+
+def read(path: Path, with_state: bool) -> tuple[dict[str, Entry], dict[str, Any]]:
+    entries = {}
+
+    def visit(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and (with_state or not name.startswith("state/")):
+            values = item.asstr()[()] if h5py.check_string_dtype(item.dtype) else item[()]
+            entries[name] = Entry(values, item.attrs["description"], tuple(item.attrs["axes"].split()))
+
+    with verified(path) as file:
+        file.visititems(visit)
+        return entries, {key: np.asarray(value).item() for key, value in file.attrs.items()}

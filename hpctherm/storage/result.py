@@ -1,0 +1,74 @@
+"""An output file, read back."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpctherm.method import Check, Entry, Progress
+from hpctherm.storage import file
+from hpctherm.storage.output import segment_folder
+
+
+class Result(Mapping[str, Any]):
+    """The datasets by path, as in `result["ladder/swap_rate"]`. Those in /results are also attributes."""
+
+    def __init__(self, path: Path, entries: dict[str, Entry], attributes: dict[str, Any]) -> None:
+        self.path, self.entries, self.attributes = path, entries, attributes
+        self.status: str = attributes["status"]
+        self.method: str = attributes["method"]
+        self.seed: int = attributes["seed"]
+        self.job: dict[str, Any] = json.loads(attributes["job"])
+        self.progress = Progress(**json.loads(attributes["progress"]))
+        self.checks = [Check(**check) for check in json.loads(attributes["checks"])]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the run has finished, and passed all its checks."""
+        return self.status == "finished" and all(check.passed for check in self.checks)
+
+    def __getitem__(self, name: str) -> Any:
+        name = name.lstrip("/")
+        return self.entries[name if "/" in name else f"results/{name}"].values
+
+    def __getattr__(self, name: str) -> Any:
+        if f"results/{name}" in vars(self).get("entries", {}):
+            return self[name]
+        raise AttributeError(f"this result has no {name!r}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.method}, {self.status}, from {self.path}>"
+
+    def group(self, name: str) -> dict[str, Entry]:
+        return {key.removeprefix(f"{name}/"): entry for key, entry in self.entries.items() if key.startswith(f"{name}/")}
+
+    def to_xarray(self, group: str = "results") -> Any:
+        import xarray
+
+        return xarray.Dataset(
+            {
+                name: (entry.axes, entry.values, {"description": entry.description})
+                for name, entry in self.group(group).items()
+                if len(entry.axes) == np.ndim(entry.values)
+            }
+        )
+
+    def configurations(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield (measured sweeps, states as [rung][sample][copy][site]) for each moment that `save_every` kept."""
+        for path in sorted(segment_folder(self.path.resolve()).glob("*.h5")):
+            entries, _ = file.read(path, with_state=False)
+            yield from zip(entries["sweep"].values.tolist(), entries["configurations"].values, strict=True)
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Read an output file, of a running job too."""
+    return Result(Path(path), *file.read(Path(path), with_state=False))

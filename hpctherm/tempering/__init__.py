@@ -1,0 +1,1 @@
+"""Parallel tempering over temperature and coupling scale."""

@@ -1,0 +1,238 @@
+"""The tempering method: tune the ladder, let it settle, then measure."""
+
+import logging
+import math
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from hpctherm.errors import require_memory
+from hpctherm.job import Tempering
+from hpctherm.kernels.exchange import FIELD
+from hpctherm.kernels.random import Purpose, keys
+from hpctherm.kernels.tempering import TRIPS
+from hpctherm.method import Check, Entry, Plan, Progress, State, Team
+from hpctherm.replicas.chain import audit_labels
+from hpctherm.tempering import ladder
+from hpctherm.tempering.ladder import Grid
+from hpctherm.tempering.record import Record, Traffic
+from hpctherm.tempering.tile import Sizes, Tile, places_of
+from hpctherm.tempering.warmup import Warmup, is_settled
+
+log = logging.getLogger("hpctherm")
+NEVER = 2**62
+
+
+@dataclass
+class Clock:
+    round: int = 0
+    stage: int = 0
+    stage_start: int = 0
+    stage_end: int = 0
+    measuring_from: int = NEVER
+    layout: int = 0  # Counts changes in the number of rungs; each brings fresh streams.
+
+
+class TemperingSampler:
+    name = "tempering"
+
+    def __init__(self, family: Any, settings: Tempering, seed: int, team: Team) -> None:
+        self.family, self.settings, self.seed, self.team = family, settings, seed, team
+        points = settings.points
+        guess = np.clip(0.2 * math.sqrt(family.size) * math.log(points[-1] / (points[0] or points[-1] / 10)), 8, 64)
+        betas = np.array(points) if settings.is_listed else ladder.geometric(*points, settings.rungs or int(guess))
+        self.first_grid = self.grid = Grid(betas, np.sort(settings.scales))
+        updates = self.grid.rungs * settings.copies * family.samples * family.size * family.update_cost
+        self.warmup = Warmup(settings, updates)
+        self.clock = Clock()
+        self.tiles: list[Tile] = []
+        self.history: list[tuple[np.ndarray, np.ndarray]] = []  # Each epoch's betas and rates.
+        self.put_by: list[State] = []
+
+    def plan(self) -> Plan:
+        family, grid, copies = self.family, self.grid, self.settings.copies
+        slots = grid.rungs * copies * family.samples
+        per_slot = Sizes.of(family, grid.rungs, copies).bytes_per_slot(copies)
+        most = len(grid.betas) * -(-family.samples // family.sample_unit)
+        share = 1 / min(self.team.size, most)
+        blocks = len(family.widths(math.ceil(family.samples * share), grid.rungs * copies))
+        saving = 2.5 * slots * (family.packed_size + per_slot)
+        memory = family.memory(slots * share, blocks) + slots * share * per_slot + saving
+        require_memory(memory, f"{grid.rungs:,} rungs x {copies:,} copies x {family.samples:,} samples of this model")
+        notes = []
+        if len(grid.scales) > 1 and not family.has_field:
+            notes.append("without a field term only beta * scale matters, so the scales add nothing to the ladder")
+        return Plan(family.kernel, memory, int(np.clip(slots // family.slots_per_rank, 1, most)), notes)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.grid.rungs, self.family.samples
+
+    @property
+    def is_measuring(self) -> bool:
+        return self.clock.measuring_from != NEVER
+
+    @property
+    def last_round(self) -> int:
+        return self.clock.measuring_from + -(-self.settings.sweeps // self.settings.swap_every)
+
+    @property
+    def done(self) -> bool:
+        return self.clock.round >= self.last_round
+
+    def lay_out(self) -> None:
+        self.team.everywhere(self.plan)
+        seed = int(keys(self.seed, Purpose.START, self.clock.layout)[0])
+        places = places_of(self.family, self.grid, self.settings.copies, self.team.rank, self.team.size)
+        self.tiles = []  # Frees the old ones first.
+        self.tiles = self.team.everywhere(
+            lambda: [Tile(self.family, place, self.grid, self.settings.swap_every, seed, self.team) for place in places]
+        )
+
+    def heat(self) -> None:
+        for tile in self.tiles:
+            tile.heat(self.grid, tuning=not self.is_measuring)
+
+    def start(self) -> None:
+        self.grid, self.clock, self.history = self.first_grid, Clock(), []
+        self.lay_out()
+        self.begin_stage(settled=False)
+
+    def begin_stage(self, settled: bool) -> None:
+        clock = self.clock
+        end = self.warmup.next_end(clock.stage, clock.round, settled)
+        clock.stage_start, clock.stage_end = clock.round, end or NEVER
+        if end is None:
+            clock.measuring_from = clock.round
+        self.heat()
+        for tile in self.tiles:
+            tile.ladder.counters[:] = 0
+            tile.fix_reference()
+
+    def advance(self, rounds: int) -> int:
+        clock, settings = self.clock, self.settings
+        stop = min(clock.round + rounds, clock.stage_end, self.last_round)
+        period = (settings.save_every or 0) // settings.swap_every * self.is_measuring
+        if period:
+            stop = min(stop, clock.round + period - (clock.round - clock.measuring_from) % period)
+        rounds = stop - clock.round
+        for tile in self.tiles:
+            rounds = tile.advance(clock.round, rounds, clock.measuring_from)
+        clock.round += rounds
+        if clock.round == clock.stage_end:
+            self.end_stage()
+        elif period and (clock.round - clock.measuring_from) % period == 0:
+            self.put_configurations_by()
+        return rounds
+
+    def end_stage(self) -> None:
+        clock = self.clock
+        counters = self.team.collect(self.shape, [(t.place.index, {"all": t.counters()}) for t in self.tiles])
+        betas, settled = self.team.at_root(lambda: self.review(counters["all"]))
+        if len(betas) == len(self.grid.betas):
+            self.grid = Grid(betas, self.grid.scales)
+        else:
+            self.resize(betas)
+        clock.stage += 1
+        self.begin_stage(settled)
+
+    def review(self, counters: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Return the betas for the next stage, and whether more warming up would be pointless."""
+        clock, settings, betas = self.clock, self.settings, self.grid.betas
+        traffic = Traffic(self.grid, counters, clock.stage_start, clock.round)
+        if clock.stage < len(self.warmup.epochs):
+            self.history.append((betas, traffic.beta_rates.min(axis=1)))
+        if clock.stage + 1 < len(self.warmup.epochs):  # The last epoch reports on the ladder that is kept.
+            return ladder.adapt(settings.adapt, betas, traffic.beta_rates, traffic.energies, not settings.rungs), False
+        return betas, is_settled(counters[..., TRIPS]) or bool(traffic.beta_rates.min() < ladder.DEAD_RATE / 10)
+
+    def resize(self, betas: np.ndarray) -> None:
+        """Change the number of rungs. Each new rung starts from the replicas of the nearest old one."""
+        old, across = self.snapshot(), len(self.grid.scales)
+        nearest = np.rint(np.interp(betas, self.grid.betas, np.arange(len(self.grid.betas)))).astype(int)
+        source = (nearest[:, None] * across + np.arange(across)).ravel()
+        self.grid = Grid(betas, self.grid.scales)
+        self.clock.layout += 1
+        self.lay_out()
+        state = self.snapshot()
+        if state:
+            for name in {"configurations", "step_sizes"} & set(state):
+                state[name] = old[name][source]
+            state["cargo"][..., : FIELD + 1] = old["cargo"][source, ..., : FIELD + 1]
+            state["best_energies"][:] = old["best_energies"].min(axis=0)
+            state["best"] = old["best"]
+        self.load(state)
+
+    def winners(self, state: State) -> list[Any]:
+        """Say, for each tile, which slots hold the best state of their sample and copy."""
+        rungs = self.team.at_root(lambda: state["best_energies"].argmin(axis=0))
+        return [tile.holding(rungs) for tile in self.tiles]
+
+    def snapshot(self) -> State:
+        state = self.team.collect(self.shape, ((tile.place.index, tile.export()) for tile in self.tiles))
+        bests = zip(self.tiles, self.winners(state), strict=True)
+        pieces = [(index, {"best": tile.store.read(slots, best=True)}) for tile, (index, slots) in bests]
+        state |= self.team.collect((self.family.samples, self.settings.copies), pieces)
+        if state:
+            epochs = np.full((2, len(self.history), max((len(betas) for betas, _ in self.history), default=1)), np.nan)
+            for epoch, (betas, rates) in enumerate(self.history):
+                epochs[0, epoch, : len(betas)], epochs[1, epoch, : len(rates)] = betas, rates
+            state |= {"betas": self.grid.betas, "epoch_betas": epochs[0], "epoch_rates": epochs[1]}
+            state |= {name: np.array(value) for name, value in asdict(self.clock).items()}
+        return state
+
+    def load(self, state: State) -> None:
+        names = self.team.at_root(lambda: [*self.tiles[0].views(), "configurations"])
+        pieces = self.team.deal({name: state[name] for name in names if state}, [t.place.index for t in self.tiles])
+        for tile, piece in zip(self.tiles, pieces, strict=True):
+            tile.load(piece)
+        winners = self.winners(state)
+        pieces = self.team.deal({"best": state["best"]} if state else {}, [index for index, _ in winners])
+        for tile, (_, slots), piece in zip(self.tiles, winners, pieces, strict=True):
+            tile.store.write(slots, piece["best"], best=True)
+
+    def restore(self, state: State) -> None:
+        self.clock, betas = self.team.at_root(
+            lambda: (Clock(*(int(state[field.name]) for field in fields(Clock))), state["betas"])
+        )
+        self.grid = Grid(betas, self.grid.scales)
+        if state:
+            epochs = zip(state["epoch_betas"], state["epoch_rates"], strict=True)
+            self.history = [(row[np.isfinite(row)], rates[np.isfinite(rates)]) for row, rates in epochs]
+        self.put_by = []
+        self.lay_out()
+        self.load(state)
+        self.heat()
+
+    def audit(self, state: State) -> list[str]:
+        return [fault for tile in self.tiles for fault in tile.audit()] + (audit_labels(state["cargo"]) if state else [])
+
+    def put_configurations_by(self) -> None:
+        slots = [(tile, tile.place.slot_numbers) for tile in self.tiles]
+        pieces = [(t.place.index, {"all": t.store.read(at.ravel()).reshape(*at.shape, -1)}) for t, at in slots]
+        if packed := self.team.collect(self.shape, pieces):
+            sweep = np.array(self.progress().done)
+            self.put_by.append({"sweep": sweep, "configurations": self.family.configuration(packed["all"])})
+
+    def take_configurations(self) -> list[State]:
+        taken, self.put_by = self.put_by, []
+        return taken
+
+    def progress(self) -> Progress:
+        clock, every, epochs = self.clock, self.settings.swap_every, len(self.warmup.epochs)
+        if self.is_measuring:
+            total = max(self.last_round, clock.round) - clock.measuring_from
+            return Progress("measuring", (clock.round - clock.measuring_from) * every, total * every, "sweeps")
+        if clock.stage < epochs:
+            return Progress("tuning", clock.round * every, sum(self.warmup.epochs) * every, "sweeps")
+        return Progress("settling", clock.round * every, None if self.warmup.is_automatic else self.warmup.limit * every, "sweeps")
+
+    def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
+        from hpctherm.tempering.results import summarise
+
+        clock = self.clock
+        measured = max(clock.round - clock.measuring_from, 0)
+        traffic = Traffic(self.grid, state["counters"], clock.stage_start, clock.round)
+        warmup = min(clock.round, clock.measuring_from) * self.settings.swap_every
+        return summarise(Record(self.family, self.settings, self.grid, state, measured), traffic, warmup)

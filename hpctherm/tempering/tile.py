@@ -1,0 +1,139 @@
+"""One block of a rank's slots: some rungs of some samples, with their counters and measurements."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpctherm.kernels.exchange import BOND, FIELD, HEADING
+from hpctherm.kernels.tally import MOMENTS, Tally
+from hpctherm.kernels.tempering import COUNTERS, Ladder, temper
+from hpctherm.method import State, Team
+from hpctherm.replicas.chain import Block, make_chain, own
+from hpctherm.replicas.place import Place, share_out
+from hpctherm.tempering.ladder import Grid
+
+THOROUGH_SWEEPS = 10  # Overlaps cost about a sweep, and change more slowly than that.
+OVERLAP_CLASSES = 65
+
+
+class Sizes(NamedTuple):
+    """How much of the past is kept. It depends on the job, and never on its length."""
+
+    bins: int
+    overlap_bins: int
+    overlap_classes: int
+    points: int
+    rows: int
+
+    @classmethod
+    def of(cls, family: Any, rungs: int, copies: int) -> "Sizes":
+        samples = family.samples
+        bins = 64 if samples < 64 else 32 if samples < 1024 else 16
+        points = int(np.clip(2 ** (18 - (rungs * copies * samples - 1).bit_length()), 32, 2048))
+        classes = min(family.overlap_levels, OVERLAP_CLASSES)
+        return cls(bins, bins if samples == 1 else 1, classes, points, len(MOMENTS) + len(family.observables))
+
+    def bytes_per_slot(self, copies: int) -> float:
+        by_rung = 8 * self.bins * self.rows + 4 * self.overlap_bins * self.overlap_classes
+        return by_rung / copies + 8 * self.points + 16 * self.rows + 300
+
+
+def places_of(family: Any, grid: Grid, copies: int, rank: int, ranks: int) -> list[Place]:
+    """Share samples out first, as they need no messages; then split each ladder over its group of ranks."""
+    units = -(-family.samples // family.sample_unit)
+    groups = min(ranks, units)
+    group, members = next((g, share) for g in range(groups) if rank in (share := share_out(ranks, groups, g)))
+    rungs = share_out(grid.rungs, parts := min(len(members), len(grid.betas)), rank - members.start)
+    if rank - members.start >= parts:
+        return []
+    held = share_out(units, groups, group)
+    first, stop = held.start * family.sample_unit, min(held.stop * family.sample_unit, family.samples)
+    places = []
+    for width in family.widths(stop - first, grid.rungs * copies):
+        places.append(Place(rungs, copies, range(first, min(first + width, stop)), width))
+        first += width
+    return places
+
+
+class Tile(Block):
+    def __init__(self, family: Any, place: Place, grid: Grid, swap_every: int, seed: int, team: Team) -> None:
+        chain = make_chain(place, grid.pairings(), HEADING + 1, family.packed_size, seed, team)
+        super().__init__(place, chain, family.block(place, chain, seed))
+        rung, length = place.coordinates[0][: place.slots], chain.cargo.shape[1]
+        hot = rung < len(grid.scales)
+        cold = (rung >= grid.rungs - len(grid.scales)) & (grid.scale[rung] == 1)
+        self.ladder = Ladder(
+            swap_every,
+            gaps=np.zeros((len(grid.axes()), 2, length)),
+            ends=np.flatnonzero(hot | cold),
+            is_hot=hot[hot | cold],
+            counters=np.zeros((len(COUNTERS), length)),
+            best_energy=np.where(np.arange(place.padded) < place.slots, np.inf, -np.inf),
+            goal=-np.inf,
+        )
+        sizes, cells = Sizes.of(family, grid.rungs, place.copies), (len(place.rungs), place.width)
+        self.tally = Tally(
+            every=thorough_period(swap_every),
+            quick=family.quick,
+            copies=place.copies,
+            width=place.width,
+            scale=place.spread(grid.scale),
+            reference=np.zeros(place.padded),
+            bridges=np.zeros((2, place.padded)),
+            values=np.zeros((len(family.observables), place.padded)),
+            sums=np.zeros((sizes.rows, place.padded)),
+            bins=np.zeros((sizes.bins, sizes.rows, *cells)),
+            overlaps=np.zeros((sizes.overlap_bins, *cells, sizes.overlap_classes), np.uint32),
+            overlap_levels=family.overlap_levels,
+            series=np.zeros((sizes.points, 2, place.padded), np.float32),
+        )
+
+    def heat(self, grid: Grid, tuning: bool) -> None:
+        place = self.place
+        self.store.heat(place.spread(grid.beta), self.tally.scale, tuning)
+        weights = np.stack([grid.beta * grid.scale, grid.beta])
+        rung = place.locate(np.arange(self.chain.cargo.shape[1]) - self.chain.reach)[0]
+        for gaps, (step, *_) in zip(self.ladder.gaps, grid.axes(), strict=True):
+            gaps[:] = weights.take(rung, axis=1, mode="clip") - weights.take(rung + step, axis=1, mode="clip")
+        for row, factors in zip(self.tally.bridges, bridge_factors(grid.betas), strict=True):
+            row[:] = place.spread(np.repeat(factors, len(grid.scales)))
+
+    def fix_reference(self) -> None:
+        cargo, view = own(self.chain, self.chain.cargo), self.place.view
+        energy = view(self.tally.scale) * view(cargo[BOND]) + view(cargo[FIELD])
+        view(self.tally.reference)[:] = energy[:, :, :1]
+
+    def advance(self, first: int, rounds: int, measuring_from: int) -> int:
+        return temper(self.store.data, self.ladder, self.chain, self.tally, first, rounds, measuring_from)
+
+    def counters(self) -> np.ndarray:
+        return self.place.view(own(self.chain, self.ladder.counters))
+
+    def views(self) -> State:
+        tally, view, count = self.tally, self.place.view, len(self.place.samples)
+        return super().views() | {
+            "counters": self.counters(),
+            "best_energies": view(self.ladder.best_energy),
+            "references": view(tally.reference),
+            "sums": view(tally.sums),
+            "series": view(tally.series),
+            "bins": tally.bins[..., :count].transpose(2, 3, 0, 1),
+            "overlaps": tally.overlaps[:, :, :count].transpose(1, 2, 0, 3),
+        }
+
+    def holding(self, rungs: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+        """Given a rung for each [sample][copy], return the (samples, copies) whose rung is here, and their slots."""
+        place = self.place
+        rung = rungs[place.index[1]] - place.rungs.start
+        sample, copy = np.nonzero((rung >= 0) & (rung < len(place.rungs)))
+        return (sample + place.samples.start, copy), place.slot_numbers[rung[sample, copy], sample, copy]
+
+
+def thorough_period(swap_every: int) -> int:
+    return -(-THOROUGH_SWEEPS // swap_every)
+
+
+def bridge_factors(betas: np.ndarray) -> np.ndarray:
+    """Each beta reweights halfway to its two neighbours, and the hottest all the way to beta = 0."""
+    half_gaps = np.diff(betas) / 2
+    return np.stack([np.append(betas[0], half_gaps), np.append(-half_gaps, 0)])

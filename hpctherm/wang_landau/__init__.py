@@ -1,0 +1,1 @@
+"""Replica-exchange Wang-Landau sampling."""

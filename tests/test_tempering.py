@@ -1,0 +1,115 @@
+"""Tempering against exact answers."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from helpers import assert_agrees, exact_rungs, lattice, model_of, random_graph, rms, scores, temper
+
+from hpctherm import Ising
+from hpctherm.analysis.exact import square_thermodynamics
+from hpctherm.replicas.thermal_spins import ThermalBlock
+from hpctherm.tempering.tile import Tile
+
+GRID = {"beta_min": 0.1, "beta_max": 2.0, "rungs": 6, "scales": [0.5, 0.75, 1.0], "sweeps": 50_000}
+
+
+def integer_graph(largest, fields=0.0):
+    graph, rng = random_graph(12, seed=3), np.random.default_rng(largest)
+    return Ising.from_edges(graph.bonds, rng.integers(-largest, largest + 1, len(graph.bonds)), fields, 12)
+
+
+CASES = {
+    "graph on a grid": (random_graph(), GRID, "float32"),
+    "ring": (model_of(lattice(8)), {"beta_min": 0.05, "beta_max": 1.5, "rungs": 5}, "int8"),
+    "torus": (model_of(lattice(3, 3)), {"beta_min": 0.0, "beta_max": 0.7, "rungs": 7, "copies": 3}, "int8"),
+    "open": (model_of(lattice(3, 4, couplings="pm", periodic=False)), {"betas": [0.1, 0.4, 0.8, 1.2]}, "int8"),
+    "triangular": (model_of(lattice(3, 4, couplings="pm", geometry="triangular")), {"betas": [0.1, 0.4, 1]}, "int8"),
+    "field": (integer_graph(3, fields=0.37), {"beta_min": 0.02, "beta_max": 0.6, "swap_every": 3}, "int8"),
+    "hundreds": (integer_graph(300), {"beta_min": 2e-4, "beta_max": 6e-3}, "int16"),
+    "millions": (integer_graph(10**6), {"beta_min": 1e-7, "beta_max": 2e-6}, "int32"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_rung_agrees_with_enumeration(case):
+    model, settings, lanes = CASES[case]
+    result = temper(model, **settings)
+    assert result.passed
+    assert result.attributes["kernel"].startswith(lanes)
+    for name, exact in exact_rungs(model, result).items():
+        assert_agrees(result, name, exact, floor=1e-6)
+    assert result["best/energy"] == model.energy(result["best/state"])
+    assert result["best/energy"] == pytest.approx(exact_ground_state(model))
+
+
+def exact_ground_state(model):
+    from hpctherm.analysis.exact import enumerate_states
+
+    return enumerate_states(model).boltzmann(0.0)[0].min()
+
+
+def test_couplings_over_nine_decades_agree_with_enumeration():
+    graph = random_graph(10, seed=5)
+    sizes = np.random.default_rng(0).permutation(np.geomspace(1e-3, 1e6, len(graph.bonds)))
+    model = dataclasses.replace(graph, couplings=np.sign(graph.couplings) * sizes)
+    result = temper(model, beta_min=1e-7, beta_max=2e3, sweeps=200_000)
+    exact = exact_rungs(model, result)
+    assert result.passed and result.attributes["kernel"].startswith("float64")
+    assert_agrees(result, "energy", exact["energy"], floor=2e-4 / result.beta)
+    assert_agrees(result, "heat_capacity", exact["heat_capacity"], floor=4e-3)
+
+
+@pytest.mark.parametrize("clusters", ["none", "wolff"])
+def test_32_by_32_agrees_with_kaufman(clusters):
+    result = temper(lattice(32, 32), beta_min=0.2, beta_max=0.7, sweeps=50_000, clusters=clusters)
+    energy, heat_capacity = np.transpose([square_thermodynamics(32, beta) for beta in result.beta])
+    assert result.passed
+    assert_agrees(result, "energy", energy)
+    assert_agrees(result, "heat_capacity", heat_capacity)
+
+
+def test_errors_are_honest_over_100_seeds():
+    model, found = random_graph(), {}
+    runs = [temper(model, seed, betas=[0.1, 0.3, 0.6, 1, 1.5], scales=[0.6, 1], sweeps=6000) for seed in range(100)]
+    for name, exact in exact_rungs(model, runs[0]).items():
+        found[name] = round(rms([scores(result, name, exact) for result in runs]), 3)
+    print(found)
+    assert all(0.8 < value < 1.25 for value in found.values()), found
+    assert sum(result.passed for result in runs) >= 95
+
+
+def test_the_usual_swap_rule_on_the_scale_axis_is_caught(monkeypatch):
+    heat = Tile.heat
+
+    def delta_beta_only(tile, grid, tuning):
+        heat(tile, grid, tuning)
+        tile.ladder.gaps[:, 0] = tile.ladder.gaps[:, 1]
+
+    monkeypatch.setattr(Tile, "heat", delta_beta_only)
+    result = temper(random_graph(), **GRID)
+    assert np.abs(scores(result, "energy", exact_rungs(random_graph(), result)["energy"])).max() > 20
+
+
+def test_a_temperature_that_is_two_percent_off_is_caught(monkeypatch):
+    heat = ThermalBlock.heat
+    monkeypatch.setattr(ThermalBlock, "heat", lambda block, betas, *rest: heat(block, 1.02 * betas, *rest))
+    model, settings, _ = CASES["torus"]
+    result = temper(model, **settings)
+    assert np.abs(scores(result, "energy", exact_rungs(model, result)["energy"])).max() > 8
+
+
+def test_rare_flips_have_their_exact_probability():
+    """Below 2^-16, only the bits that settle a tie can break a bond."""
+    pairs = Ising.from_edges(np.arange(4096).reshape(-1, 2))
+    result = temper(pairs, betas=[6.0, 7.0], copies=32, warmup=10, sweeps=10_000)
+    assert_agrees(result, "energy", -2048 * np.tanh(result.beta))
+    assert np.all(result.energy + 2048 > 10 * result.energy_error)
+
+
+def test_ln_z_is_labelled_as_differences_when_the_hot_end_is_too_cold():
+    model = model_of(lattice(4, 4, couplings="pm"))
+    result = temper(model, beta_min=0.8, beta_max=2, rungs=4)
+    exact = exact_rungs(model, result)["ln_z"]
+    assert not result["ladder/ln_z_absolute"]
+    assert_agrees(result, "ln_z", exact - exact[0])
