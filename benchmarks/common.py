@@ -68,4 +68,4 @@ def shortened(job):
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])
     hpctherm.run(shortened(job), quiet=True)
-    print(timed(hpctherm.run, job, quiet=True)[0])
+    sys.stdout.write(f"{timed(hpctherm.run, job, quiet=True)[0]}\n")  # One write, as ranks share the pipe.

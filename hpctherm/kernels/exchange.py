@@ -113,7 +113,7 @@ def carry_out(chain: Chain, replicas: Any, pairing: int) -> None:
 
 @inline
 def turn_round(heading: float, at_home: bool, at_far_end: bool) -> float:
-    """Return a replica's heading on its round trips: from home to the far end, and back."""
+    """Return a replica's heading on its round trips, which start at home: the hot end, or the lowest bin."""
     if at_home:
         return OUTBOUND
     return HOMEBOUND if at_far_end and heading == OUTBOUND else heading

@@ -23,6 +23,12 @@ def observe(replicas: Any, values: np.ndarray, thorough: bool) -> None:
 
 
 @generic
+def wander(replicas: Any, windows: Any, chain: Any, window: int, steps: int, done: int) -> None:
+    """Advance a Wang-Landau window's walkers, tallying as they go. Each has made `done` steps before."""
+    raise NotImplementedError
+
+
+@generic
 def keep(replicas: Any, slots: np.ndarray) -> None:
     """Record these slots' configurations as their best."""
     raise NotImplementedError

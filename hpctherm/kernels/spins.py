@@ -83,21 +83,24 @@ def observe(spins: Spins, values: np.ndarray, thorough: bool) -> None:
     observe_spins(spins.probes, spins.words, values, thorough)
 
 
-@replicas.keep.register(Spins)
-def keep(spins: Spins, slots: np.ndarray) -> None:
-    copy_spins(spins.best, spins.words, spins.masks, slots)
+def register_storage(store_class: type) -> None:
+    """Give a store that has `words`, `best` and `masks` the operations that only move configurations."""
+
+    @replicas.keep.register(store_class)
+    def keep(spins: Any, slots: np.ndarray) -> None:
+        copy_spins(spins.best, spins.words, spins.masks, slots)
+
+    @replicas.swap.register(store_class)
+    def swap(spins: Any, slots: np.ndarray, offset: int) -> None:
+        swap_spins(spins.words, spins.masks, slots, offset)
+
+    @replicas.pack.register(store_class)
+    def pack(spins: Any, slots: np.ndarray, packed: np.ndarray) -> None:
+        pack_spins(spins.words, slots, packed)
+
+    @replicas.unpack.register(store_class)
+    def unpack(spins: Any, slots: np.ndarray, packed: np.ndarray) -> None:
+        unpack_spins(spins.words, slots, packed)
 
 
-@replicas.swap.register(Spins)
-def swap(spins: Spins, slots: np.ndarray, offset: int) -> None:
-    swap_spins(spins.words, spins.masks, slots, offset)
-
-
-@replicas.pack.register(Spins)
-def pack(spins: Spins, slots: np.ndarray, packed: np.ndarray) -> None:
-    pack_spins(spins.words, slots, packed)
-
-
-@replicas.unpack.register(Spins)
-def unpack(spins: Spins, slots: np.ndarray, packed: np.ndarray) -> None:
-    unpack_spins(spins.words, slots, packed)
+register_storage(Spins)

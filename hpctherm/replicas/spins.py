@@ -1,5 +1,6 @@
 """A block of Ising configurations, as both methods hold them."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,10 @@ class SpinBlock:
         for slots in np.arange(place.padded).reshape(-1, 64):
             self.write(slots, expand(start[slots], graph.padded // 64).view(np.uint8))
         self.words[:, graph.sites :] = 0
+
+    def blame(self) -> contextlib.AbstractContextManager[None]:
+        """No user code runs here."""
+        return contextlib.nullcontext()
 
     def views(self) -> State:
         return {"streams": self.place.view(self.streams)}

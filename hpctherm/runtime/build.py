@@ -30,5 +30,10 @@ def build_method(job: Job, seed: int, team: Team) -> Method:
         from hpctherm.tempering.sampler import TemperingSampler
 
         method = TemperingSampler(ThermalSpins(model, job.tempering), job.tempering, seed, team)
+    elif job.wang_landau:
+        from hpctherm.replicas.flat_spins import FlatSpinFamily
+        from hpctherm.wang_landau.sampler import WangLandauSampler
+
+        method = WangLandauSampler(FlatSpinFamily(model, job.wang_landau), job.wang_landau, seed, team)
     method.plan()
     return method

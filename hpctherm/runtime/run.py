@@ -86,7 +86,7 @@ def carry_through(job: Job, seed: int, method: Method, output: Output, team: Ran
             try:
                 stop = advance_until_due(method, timer, team, display, output)
             except InputError:
-                if status is None and team.rank == 0 and method.progress().phase == "entering":
+                if team.rank == 0 and method.progress().phase == "scouting":  # The job must change, so free its name.
                     output.discard()
                 raise
             since = time.monotonic()

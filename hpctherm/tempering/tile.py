@@ -104,7 +104,8 @@ class Tile(Block):
         view(self.tally.reference)[:] = energy[:, :, :1]
 
     def advance(self, first: int, rounds: int, measuring_from: int) -> int:
-        return temper(self.store.data, self.ladder, self.chain, self.tally, first, rounds, measuring_from)
+        with self.store.blame():
+            return temper(self.store.data, self.ladder, self.chain, self.tally, first, rounds, measuring_from)
 
     def counters(self) -> np.ndarray:
         return self.place.view(own(self.chain, self.ladder.counters))

@@ -1,0 +1,169 @@
+"""Wang-Landau walkers of an Ising model, in vector lanes. They visit the sites in order, all on the same one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpctherm.kernels import replicas
+from hpctherm.kernels.elementary import log_ratio
+from hpctherm.kernels.exchange import Chain
+from hpctherm.kernels.jit import inline
+from hpctherm.kernels.lanes import Lanes, byte_of, local_field, spins_at
+from hpctherm.kernels.random import fill_draws
+from hpctherm.kernels.spins import register_storage
+from hpctherm.kernels.thresholds import CHUNK
+from hpctherm.kernels.vector import (
+    Vector,
+    absolute,
+    convert,
+    full,
+    gather,
+    load,
+    multiply_add,
+    reinterpret,
+    round_down,
+    store,
+    store_mask,
+    where,
+)
+from hpctherm.kernels.windows import PHASE, SCOUTING, Windows, note_offers, tally
+from hpctherm.kernels.words import count_up
+
+LANES = 32
+LAZINESS = 63  # One move in 64 is skipped. Without that, Metropolis in a fixed order is not ergodic.
+
+
+class FlatSpins(NamedTuple):
+    slots: int
+    bond_energy: np.ndarray  # Fields are part of it.
+    field_energy: np.ndarray
+    words: np.ndarray
+    best: np.ndarray
+    masks: np.ndarray
+    model: Lanes
+    streams: np.ndarray
+    tally_every: int  # Steps; at most CHUNK.
+    count_every: int  # Steps; a multiple of that.
+    positions: np.ndarray  # The lanes' energies, in bins from the origin; float32 holds whole levels exactly.
+    draws: np.ndarray
+    allowances: np.ndarray
+    jumps: np.ndarray
+    counts: np.ndarray
+    extremes: np.ndarray
+    spare: np.ndarray
+
+
+@inline
+def after_flip(spins: FlatSpins, row: np.ndarray, site: int, first: int, position: Vector, slope: float) -> Vector:
+    field = local_field(spins.model, row, site, first, position)
+    aligned = where(spins_at(row, site, first, position), field, 0 - field)
+    return multiply_add(convert(aligned, position), slope, position)
+
+
+@inline
+def take_steps(spins: FlatSpins, windows: Windows, window: int, first: int, site: int, steps: int) -> None:
+    row, sites = spins.words[first // 64], len(spins.model.adjacency.offsets) - 1
+    position, slope = load(spins.positions, 0, LANES), 2 * spins.model.unit / windows.axis.unit
+    low, high = windows.bounds[window, 0], min(windows.bounds[window, 1], windows.axis.end)
+    ln_g = windows.ln_g[windows.bounds[window, 2] :]
+    fill_draws(spins.draws, steps, spins.streams, first, position)
+    for step in range(steps):
+        draw = load(spins.draws, step * LANES, LANES)
+        odd = convert(reinterpret((draw >> 1) | 1, np.int32), np.float32)
+        allowance = log_ratio(full(2.0**31, np.float32, LANES), odd)
+        store(spins.allowances, step * LANES, where((draw & LAZINESS) == 0, -np.inf, allowance))
+    weight = gather(ln_g, convert(position, np.int32))
+    for step in range(steps):
+        offered = after_flip(spins, row, site, first, position, slope)
+        inside = ~(offered < low) & (offered < high)
+        new_weight = gather(ln_g, convert(where(inside, offered, position), np.int32))
+        taken = inside & (new_weight - weight < convert(load(spins.allowances, step * LANES, LANES), np.float64))
+        position, weight = where(taken, offered, position), where(taken, new_weight, weight)
+        store_mask(row, byte_of(site, first), spins_at(row, site, first, position) ^ taken)
+        site = site + 1 if site + 1 < sites else 0
+    store(spins.positions, 0, position)
+
+
+@inline
+def count_flips(spins: FlatSpins, windows: Windows, first: int) -> None:
+    """Count each lane's possible flips by the bin that they lead to: the broad histogram."""
+    row, sites = spins.words[first // 64], len(spins.model.adjacency.offsets) - 1
+    position, slope = load(spins.positions, 0, LANES), 2 * spins.model.unit / windows.axis.unit
+    here, band = convert(convert(position, np.int32), position), len(spins.counts) // 2
+    lowest = highest = position
+    spins.counts[:] = 0
+    for start in range(0, sites, CHUNK):
+        count = min(CHUNK, sites - start)
+        for step in range(count):
+            offered = after_flip(spins, row, start + step, first, position, slope)
+            lowest, highest = where(offered < lowest, offered, lowest), where(offered > highest, offered, highest)
+            # What lies past the end of a last bin that was cut short is not in that bin.
+            jump = where(offered < windows.axis.end, offered, offered + 1) - here
+            store(spins.jumps, step * LANES, round_down(jump, np.int8))
+        for jump in range(-band, band + 1):
+            found = full(0, np.int8, LANES)
+            for step in range(count):
+                found = where(load(spins.jumps, step * LANES, LANES) == jump, found + 1, found)
+            at = (jump + band) * LANES
+            store(spins.counts, at, load(spins.counts, at, LANES) + convert(found, np.int32))
+    store(spins.extremes, 0, lowest)
+    store(spins.extremes, LANES, highest)
+
+
+@inline
+def measure(spins: FlatSpins, windows: Windows, window: int, first: int) -> None:
+    count_flips(spins, windows, first)
+    row, axis = spins.words[first // 64], windows.axis
+    sites = len(spins.model.adjacency.offsets) - 1
+    store(spins.draws, 0, convert(absolute(2 * count_up(row, 0, len(row), spins.spare) - sites), np.uint32))
+    for lane in range(LANES):
+        index, group = int(spins.positions[lane]), (first + lane) % len(windows.trials)
+        cell = index + windows.bounds[window, 2]
+        excess = axis.origin + spins.positions[lane] * axis.unit - axis.centres[index]
+        windows.trials[group, cell] += 1
+        windows.sums[group, cell, 0] += excess
+        windows.sums[group, cell, 1] += excess * excess
+        windows.sums[group, cell, 2] += spins.draws[(first + lane) % 64]
+        for jump in range(len(spins.counts)):
+            windows.flows[group, cell, jump] += spins.counts[jump, lane]
+        lowest, highest = spins.extremes[0, lane], spins.extremes[1, lane]
+        note_offers(windows, window, axis.origin + lowest * axis.unit, axis.origin + highest * axis.unit)
+
+
+@inline
+def tally_lanes(spins: FlatSpins, windows: Windows, chain: Chain, window: int, first: int, step: int) -> None:
+    improved, last_group = 0, len(windows.visits) - 1  # The number of groups is a power of two.
+    for lane in range(LANES):
+        slot, position = first + lane, spins.positions[lane]
+        tally(windows, chain, window, slot, slot & last_group, int(position) + windows.bounds[window, 2], step)
+        energy = windows.axis.origin + position * windows.axis.unit
+        if energy < windows.best_energy[slot]:
+            windows.best_energy[slot], chain.listed[improved] = energy, slot
+            improved += 1
+    if improved:
+        replicas.keep(spins, chain.listed[:improved])
+
+
+@replicas.wander.register(FlatSpins)
+def wander(spins: FlatSpins, windows: Windows, chain: Chain, window: int, steps: int, done: int) -> None:
+    axis, sites = windows.axis, len(spins.model.adjacency.offsets) - 1
+    for first in range(window * windows.walkers, (window + 1) * windows.walkers, LANES):
+        position = (load(spins.bond_energy, first, LANES) - axis.origin) * (1 / axis.unit)
+        # Rounding must not put a walker that sits on an edge outside its window.
+        low, high = windows.bounds[window, 0], min(windows.bounds[window, 1], axis.end)
+        position = where(position > low, where(position < high, position, high - 1e-9), low)
+        store(spins.positions, 0, convert(position, spins.positions))
+        step = done
+        while step < done + steps:
+            count = min(spins.tally_every - step % spins.tally_every, done + steps - step)
+            take_steps(spins, windows, window, first, step % sites, count)
+            step += count
+            if step % spins.tally_every == 0:
+                tally_lanes(spins, windows, chain, window, first, step)
+            if step % spins.count_every == 0 and windows.schedule[window, PHASE] != SCOUTING:
+                measure(spins, windows, window, first)
+        position = convert(load(spins.positions, 0, LANES), np.float64)
+        store(spins.bond_energy, first, position * axis.unit + axis.origin)
+
+
+register_storage(FlatSpins)

@@ -1,0 +1,112 @@
+"""Ising replicas as Wang-Landau walkers."""
+
+import math
+
+import numpy as np
+
+from hpctherm.errors import InputError
+from hpctherm.job import WangLandau
+from hpctherm.kernels.exchange import Chain
+from hpctherm.kernels.flat_spins import LANES, LAZINESS, FlatSpins
+from hpctherm.kernels.thresholds import CHUNK
+from hpctherm.kernels.vector import aligned
+from hpctherm.method import State
+from hpctherm.models.ising import Ising
+from hpctherm.replicas.bins import MAX_BINS, Bins, round_width
+from hpctherm.replicas.graph import Graph, LaneType
+from hpctherm.replicas.place import Place, round_up
+from hpctherm.replicas.spins import SpinBlock
+
+MAX_JUMP = 126  # Bins. It is counted in a byte.
+MAX_LEVEL_JUMP = 512  # Levels are binned if one flip can pass more of them than this.
+
+
+class FlatSpinFamily:
+    observables = ("magnetization_abs",)
+    swap_every = 4096
+    parts = 1
+    cut_is_domain = grows = False
+    has_ties = True  # A level may lie exactly on the range's end.
+    length = 0.0
+    willingness = 1 - 1 / (LAZINESS + 1)
+
+    def __init__(self, model: Ising, settings: WangLandau) -> None:
+        if model.samples > 1:
+            raise InputError("model.samples: Wang-Landau takes one sample; run a job for each model.seed")
+        if settings.walkers % LANES:
+            raise InputError(f"wang_landau.walkers must be a multiple of {LANES} for an Ising model")
+        if settings.move:
+            raise InputError("wang_landau.move is for continuous systems; an Ising model flips spins")
+        self.model, self.settings, self.graph = model, settings, Graph(model)
+        self.size, self.packed_size, self.log_volume = model.size, self.graph.padded // 8, model.size * math.log(2)
+        strengths = model.strengths() + np.abs(model.fields)
+        self.strongest, self.bound = float(strengths.max()), float(np.abs(model.couplings).sum() + np.abs(model.fields).sum())
+        self.lane = LaneType.choose(np.concatenate([model.couplings, model.fields]), self.strongest, False)
+        self.kernel = f"{np.dtype(self.lane.dtype).name} lanes"
+        self.notes: list[str] = []
+        self.gap = None  # Between levels.
+        if self.lane.is_integer:
+            gap = self.lane.unit * (2 if np.any(self.lane.in_units(strengths) % 2) else 4)
+            if 2 * self.strongest / gap <= MAX_LEVEL_JUMP and 2 * self.bound / gap < MAX_BINS:
+                self.gap = gap
+        self.whole_range = self.bins_between(None, None, None)
+        self.bins = self.bins_between(settings.energy_min, settings.energy_max, settings.bin_width)
+
+    def bins_between(self, low: float | None, high: float | None, width: float | None) -> Bins:
+        bottom, top = -self.bound if low is None else low, self.bound if high is None else high
+        if self.gap and not width:
+            level = self.model.energy(np.ones(self.size, np.int8))
+            return Bins.covering(max(bottom, -self.bound), max(min(top, self.bound), bottom), self.gap, level, True)
+        if not width:
+            typical = math.sqrt((2 * np.sum(self.model.couplings**2) + np.sum(self.model.fields**2)) / self.size)
+            width = round_width(min(typical / 2, max(top - bottom, typical / 10) / 50))
+        anchor = low if low is not None else high or 0.0
+        exact_top = high is not None and high <= self.bound
+        bottom = max(bottom, -self.bound)
+        return Bins.covering(bottom, max(min(top, self.bound), bottom), width, anchor, False, exact_top=exact_top)
+
+    def longest_jump(self, bins: Bins) -> int:
+        return min(math.ceil(2 * self.strongest / bins.width - 1e-9), MAX_JUMP)
+
+    def configuration(self, packed: np.ndarray) -> np.ndarray:
+        return self.graph.spins(packed)
+
+    def energy(self, configuration: np.ndarray, sample: int) -> float:
+        return self.model.energy(configuration)
+
+    def block(self, place: Place, chain: Chain, seed: int, bins: Bins, band: int, cells: int, groups: int) -> "FlatSpinBlock":
+        return FlatSpinBlock(self, place, chain, seed, bins, band)
+
+
+class FlatSpinBlock(SpinBlock):
+    def __init__(self, family: FlatSpinFamily, place: Place, chain: Chain, seed: int, bins: Bins, band: int) -> None:
+        graph, couplings = family.graph, family.model.couplings
+        super().__init__(graph, place, chain, lambda: couplings, 1e-7 * family.bound, seed)
+        precision = np.float32 if bins.discrete else np.float64
+        tally_every = CHUNK if graph.sites >= 256 else CHUNK // 4
+        self.data = FlatSpins(
+            place.slots,
+            *self.terms,
+            self.words,
+            self.best,
+            masks=np.zeros(len(self.words), np.uint64),
+            model=graph.lanes(couplings, family.lane, 1, graph.fields),
+            streams=self.streams,
+            tally_every=tally_every,
+            count_every=round_up(max(graph.sites * (1 + band // 32), 4 * band), tally_every),
+            positions=aligned(LANES, precision),
+            draws=aligned(CHUNK * LANES, np.uint32),
+            allowances=aligned(CHUNK * LANES, np.float32),
+            jumps=aligned(CHUNK * LANES, np.int8),
+            counts=aligned((2 * band + 1, LANES), np.int32),
+            extremes=aligned((2, LANES), precision),
+            spare=aligned(24, np.uint64),
+        )
+        self.refresh()
+
+    def recompute_energies(self) -> tuple[np.ndarray, float]:
+        terms, tolerance = super().recompute_energies()
+        return np.stack([terms.sum(axis=0), np.zeros(terms.shape[1])]), tolerance
+
+    def cell_views(self) -> State:
+        return {}

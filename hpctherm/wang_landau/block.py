@@ -1,0 +1,87 @@
+"""A rank's windows, with their walkers."""
+
+from typing import Any
+
+import numpy as np
+
+from hpctherm.job import WangLandau
+from hpctherm.kernels import windows as books
+from hpctherm.kernels.exchange import DEPARTURE
+from hpctherm.kernels.wang_landau import flatten
+from hpctherm.kernels.windows import UNSEEN, Windows
+from hpctherm.method import State, Team
+from hpctherm.replicas.chain import Block, is_finite, make_chain, own
+from hpctherm.replicas.place import Place
+from hpctherm.wang_landau.layout import Layout
+
+FAR = 1e300
+
+
+class WindowBlock(Block):
+    def __init__(self, family: Any, settings: WangLandau, layout: Layout, held: range, seed: int, team: Team) -> None:
+        place, count = Place(held, settings.walkers), len(layout.bounds)
+        pairings = [(1, np.arange(count - 1) % 2 == parity) for parity in (0, 1)]
+        chain = make_chain(place, pairings, DEPARTURE + 1, family.packed_size, seed, team)
+        self.layout, self.cells = layout, layout.cells(held)
+        cells, groups, numbers = self.cells.stop - self.cells.start, layout.groups, np.array(held)
+        super().__init__(place, chain, family.block(place, chain, seed, layout.bins, layout.band, cells, groups))
+        bounds = layout.bounds[numbers]
+        schedule = np.zeros((len(held), books.SCHEDULE_COLUMNS))
+        schedule[:, books.INCREMENT] = settings.first_increment
+        schedule[:, [books.BOTTOM, books.LOWEST_OFFER]], schedule[:, [books.TOP, books.HIGHEST_OFFER]] = FAR, -FAR
+        self.windows = Windows(
+            layout.bins.axis,
+            settings.walkers,
+            settings.swap_every or family.swap_every,
+            settings.flatness,
+            settings.check_every,
+            last_phase=books.ONE_OVER_T if settings.schedule == "1/t" else books.HALVING,
+            bounds=np.column_stack([bounds, layout.offsets[numbers] - self.cells.start - bounds[:, 0]]),
+            is_end=np.stack([numbers == 0, numbers == count - 1], axis=1),
+            schedule=schedule,
+            ln_g=np.full(cells, UNSEEN),
+            ln_g_at_start=np.zeros(cells),
+            histogram=np.zeros(cells),
+            travel=np.zeros(cells),
+            visits=np.zeros((groups, cells)),
+            trials=np.zeros((groups, cells)),
+            sums=np.zeros((groups, cells, 2 + len(family.observables))),
+            flows=np.zeros((groups, cells, 2 * layout.band + 1)),
+            tracks=np.zeros((books.TRACK_ROWS, place.padded)),
+            best_energy=np.full(place.padded, np.inf),
+            gains=np.zeros((1, chain.cargo.shape[1])),
+        )
+
+    def advance(self, first: int, rounds: int) -> None:
+        with self.store.blame():
+            flatten(self.store.data, self.windows, self.chain, first, rounds)
+
+    def energies(self) -> np.ndarray:
+        return own(self.chain, self.chain.cargo)[:2, : self.place.slots].sum(axis=0)
+
+    def views(self) -> State:
+        windows, view = self.windows, self.place.view
+        return super().views() | {
+            "tracks": view(windows.tracks),
+            "best_energies": view(windows.best_energy),
+            "schedule": windows.schedule[:, None],
+        }
+
+    def cell_views(self) -> State:
+        """Arrays whose first axis is the cell."""
+        windows = self.windows._asdict()
+        shared = {name: windows[name] for name in ("ln_g", "ln_g_at_start", "histogram", "travel")}
+        by_group = {name: np.swapaxes(windows[name], 0, 1) for name in ("visits", "trials", "sums", "flows")}
+        return shared | by_group | self.store.cell_views()
+
+    def export(self) -> State:
+        slots = self.place.slot_numbers
+        return super().export() | {"best": self.store.read(slots.ravel(), best=True).reshape(*slots.shape, -1)}
+
+    def load(self, piece: State) -> None:
+        super().load(piece)
+        self.store.write(self.place.slot_numbers.ravel(), piece["best"], best=True)
+
+    def audit(self) -> list[str]:
+        broken = [name for name, view in self.cell_views().items() if not is_finite(name, view)]
+        return super().audit() + [f"its weights or sums ({name}) are not finite" for name in broken]

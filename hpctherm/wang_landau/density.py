@@ -1,0 +1,119 @@
+"""The two estimates of ln g, and the means within each bin. Arrays are [all data, then each group left out][bin]."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hpctherm.analysis.jackknife import from_replicates, replicates
+from hpctherm.analysis.joining import Links, join, shares, with_replicates
+from hpctherm.job import WangLandau
+from hpctherm.kernels import windows as books
+from hpctherm.method import State
+from hpctherm.wang_landau.layout import Layout
+
+
+def rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+class Density:
+    def __init__(self, family: Any, settings: WangLandau, layout: Layout, state: State) -> None:
+        self.family, self.settings, self.layout, self.state = family, settings, layout, state
+        self.schedule = state["schedule"][:, 0]
+        self.cells = np.flatnonzero(state["ln_g"] != books.UNSEEN)
+        self.bins = np.unique(layout.bin[self.cells])  # Those that have been seen.
+        self.rank = np.searchsorted(self.bins, layout.bin)  # Of each cell's bin among them.
+        self.parents, self.first_child, self.parent = np.unique(
+            layout.bins.parents[self.bins], return_index=True, return_inverse=True
+        )
+        axis, slack = layout.bins.axis, 1e-6 * layout.bins.width
+        self.cut_below = bool(self.schedule[:, books.LOWEST_OFFER].min() < axis.origin - slack)
+        self.cut_above = bool(self.schedule[:, books.HIGHEST_OFFER].max() >= axis.origin + axis.end * axis.unit - slack * family.has_ties)
+        whole = family.cut_is_domain or not (self.cut_below or self.cut_above)
+        self.is_absolute = bool(family.log_volume is not None and whole)
+
+    def normalised(self, ln_g: np.ndarray) -> np.ndarray:
+        return ln_g - np.logaddexp.reduce(ln_g, axis=1, keepdims=True) + (self.family.log_volume if self.is_absolute else 0)
+
+    def slopes(self, ln_g: np.ndarray) -> Links:
+        """The steps of the weights within each window. A group's excess of visits is its share of the noise."""
+        together = np.diff(self.layout.window[self.cells]) == 0
+        lower, upper, visits = self.cells[:-1][together], self.cells[1:][together], shares(self.state["visits"])
+        differences = with_replicates(ln_g[upper] - ln_g[lower], visits[upper] - visits[lower])
+        return Links(self.rank[lower], self.rank[upper], differences, np.ones(len(lower)))
+
+    @cached_property
+    def wang_landau(self) -> np.ndarray:
+        return self.normalised(join(len(self.bins), self.slopes(self.state["ln_g"])))
+
+    @cached_property
+    def wang_landau_error(self) -> np.ndarray:
+        """Besides their noise, 1/t weights keep t0 / t of the error that they had at the switch."""
+        start, now = self.schedule[self.layout.window][:, [books.COUNTING_FROM, books.TALLIES]].T
+        moved = (self.state["ln_g"] - self.state["ln_g_at_start"]) * np.minimum(start / np.maximum(now - start, 1), 10)
+        slopes = self.slopes(self.state["ln_g"] + moved)
+        mended = self.merged(self.normalised(join(len(self.bins), slopes._replace(differences=slopes.differences[:, :1]))))
+        found = from_replicates(self.merged(self.wang_landau))
+        return np.hypot(found.error, found.value - mended[0])
+
+    @cached_property
+    def transition_matrix(self) -> np.ndarray:
+        """Solve g_i P_ij = g_j P_ji, for the pairs of bins in all windows at once."""
+        layout, flows, trials = self.layout, self.state["flows"], self.state["trials"]
+        totals, band = flows.sum(axis=1), layout.band
+        lower, jump = np.nonzero(totals[:, band + 1 :])
+        upper, jump = np.minimum(lower + jump + 1, len(flows) - 1), jump + 1
+        valid = (upper == lower + jump) & (layout.window[upper] == layout.window[lower]) & (totals[upper, band - jump] > 0)
+        valid &= (self.state["ln_g"][lower] != books.UNSEEN) & (self.state["ln_g"][upper] != books.UNSEEN)
+        lower, upper, jump = lower[valid], upper[valid], jump[valid]
+
+        def log_rate(cell: np.ndarray, column: np.ndarray) -> np.ndarray:
+            counted, tried = shares(flows[cell, :, column]), shares(trials[cell])
+            unbiasing = (counted.var(axis=1) - tried.var(axis=1)) * layout.groups / 2  # Of a noisy ratio's logarithm.
+            return with_replicates(np.log(totals[cell, column] / trials[cell].sum(axis=1)) + unbiasing, counted - tried)
+
+        up, down = totals[lower, band + jump], totals[upper, band - jump]
+        if "accepted" in self.state:  # There the flows are weighted, and no measure of the evidence.
+            up, down = (np.maximum(self.state["accepted"][each], 1) for each in ((lower, band + jump), (upper, band - jump)))
+        differences = log_rate(lower, band + jump) - log_rate(upper, band - jump)
+        links = Links(self.rank[lower], self.rank[upper], differences, up * down / (up + down))
+        return self.normalised(join(len(self.bins), links, self.slopes(self.state["ln_g"])))
+
+    @cached_property
+    def prefers_weights(self) -> bool:
+        """Errors are noisy too, so the Wang-Landau estimate is taken only if it is clearly the better."""
+        other = from_replicates(self.merged(self.transition_matrix)).error
+        return self.settings.schedule == "1/t" and rms(self.wang_landau_error) < 0.7 * rms(other)
+
+    @property
+    def best(self) -> np.ndarray:
+        return self.wang_landau if self.prefers_weights else self.transition_matrix
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        return self.wang_landau_error if self.prefers_weights else from_replicates(self.merged(self.best)).error
+
+    @property
+    def rms_error(self) -> float:
+        return rms(self.error)
+
+    def merged(self, ln_g: np.ndarray) -> np.ndarray:
+        """Put split bins together again, on the user's grid."""
+        return np.logaddexp.reduceat(ln_g, self.first_child, axis=1)
+
+    def by_bin(self, values: np.ndarray) -> np.ndarray:
+        """Add [cell][...] values up over the windows."""
+        total = np.zeros((len(self.bins), *values.shape[1:]))
+        np.add.at(total, self.rank[self.cells], values[self.cells])
+        return total
+
+    def fine_mean(self, sums: np.ndarray) -> np.ndarray:
+        """Return the means of [cell][group] sums in each walked bin."""
+        means = replicates(self.by_bin(sums).T, self.by_bin(self.state["trials"]).T)
+        return np.where(np.isnan(means), np.nan_to_num(means[0]), means)
+
+    def mean(self, fine: np.ndarray) -> np.ndarray:
+        """Return means on the user's grid, from those in the walked bins."""
+        weights = np.exp(self.best - self.merged(self.best)[:, self.parent])
+        return np.add.reduceat(weights * fine, self.first_child, axis=1)

@@ -1,0 +1,84 @@
+"""What a Wang-Landau run remembers of its past: its error at each review, and a bounded set of snapshots."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hpctherm.job import WangLandau
+from hpctherm.kernels import windows as books
+from hpctherm.method import State
+
+MAX_SNAPSHOTS = 64
+FIRST_SNAPSHOT = 100_000
+OVERTIME = 16  # A run that has met its target error goes on up to this many times as long, to pass its checks.
+COLUMNS = {
+    "steps": "steps so far",
+    "error": "the RMS standard error of ln g; NaN until all windows are in their last phase",
+    "phase": "the earliest phase of any window: 0 scouting, 1 flat histogram, 2 1/t, 3 halving",
+    "increment": "the largest increment of any window",
+    "flat_histograms": "the fewest flat histograms of any window",
+    "climb_steps": "the mean steps of a replica from the lowest bin to the highest",
+    "descent_steps": "the mean steps from the highest bin to the lowest",
+}
+
+
+def passage_times(tracks: np.ndarray) -> tuple[float, float]:
+    totals = tracks.sum(axis=(0, 1, 2))
+    with np.errstate(invalid="ignore"):
+        return totals[books.CLIMB_STEPS] / totals[books.CLIMBS], totals[books.DESCENT_STEPS] / totals[books.DESCENTS]
+
+
+class History:
+    def __init__(self, settings: WangLandau) -> None:
+        self.settings = settings
+        self.reviews = np.zeros((0, 3))  # Steps, error, and whether the checks passed.
+        self.rows, self.ln_g = np.zeros((0, len(COLUMNS))), np.zeros((0, 0), np.float32)
+        self.next_snapshot, self.thinning = settings.snapshot_every or FIRST_SNAPSHOT, 1
+
+    def has_met_target(self, steps: int) -> bool:
+        met = self.reviews[self.reviews[:, 1] <= (self.settings.target_error or -1)]
+        return bool(len(met) and met[-1, 0] == float(steps) and (met[-1, 2] or steps >= OVERTIME * met[0, 0]))
+
+    def extended(self, sampler: Any, state: State, reviewing: bool) -> "History":
+        from hpctherm.wang_landau.density import Density
+        from hpctherm.wang_landau.verdict import judge
+
+        steps, schedule = sampler.clock.steps, state["schedule"][:, 0]
+        settled, snapping = schedule[:, books.PHASE].min() > books.FLATTENING, steps >= self.next_snapshot
+        if not (snapping or settled):
+            return self
+        density = Density(sampler.family, self.settings, sampler.layout, state)
+        error = density.rms_error if settled else np.nan
+        if reviewing and settled:
+            self.reviews = np.vstack([self.reviews, [steps, error, all(check.passed for check in judge(density))]])
+        if snapping:
+            ln_g = np.full(len(sampler.layout.bins.unsplit()), np.nan, np.float32)
+            ln_g[density.parents] = density.merged(density.best if settled else density.wang_landau)[0]
+            extremes = schedule[:, books.PHASE].min(), schedule[:, books.INCREMENT].max(), schedule[:, books.FLAT_COUNT].min()
+            self.add([steps, error, *extremes, *passage_times(state["tracks"])], ln_g)
+        return self
+
+    def add(self, row: list[float], ln_g: np.ndarray) -> None:
+        self.rows, self.ln_g = np.vstack([self.rows, row]), np.vstack([self.ln_g.reshape(-1, len(ln_g)), ln_g])
+        if len(self.rows) == MAX_SNAPSHOTS:
+            self.rows, self.ln_g, self.thinning = self.rows[1::2], self.ln_g[1::2], 2 * self.thinning
+        steps, every = int(row[0]), (self.settings.snapshot_every or 0) * self.thinning
+        later = math.exp(min(math.log(steps) + self.thinning * math.log(self.settings.snapshot_ratio), 43))
+        self.next_snapshot = min((steps // every + 1) * every if every else int(later), 2**63 - 1)
+
+    def move(self, below: int, count: int) -> None:
+        """Follow the grid as it grows."""
+        if len(self.ln_g):
+            self.ln_g = np.pad(self.ln_g, [(0, 0), (below, count - below - self.ln_g.shape[1])], constant_values=np.nan)
+
+    def to_state(self) -> State:
+        clock = np.array([self.next_snapshot, self.thinning])
+        return {"reviews": self.reviews, "snapshots": self.rows, "snapshot_ln_g": self.ln_g, "snapshot_clock": clock}
+
+    @classmethod
+    def from_state(cls, settings: WangLandau, state: State) -> "History":
+        history = cls(settings)
+        history.reviews, history.rows, history.ln_g = state["reviews"], state["snapshots"], state["snapshot_ln_g"]
+        history.next_snapshot, history.thinning = state["snapshot_clock"].tolist()
+        return history

@@ -1,0 +1,67 @@
+"""How the bins are shared among windows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hpctherm.errors import InputError
+from hpctherm.replicas.bins import Bins
+
+FLOW_BUDGET = 1 << 18  # Bins times jumps, for each group.
+
+
+@dataclass(frozen=True)
+class Layout:
+    bins: Bins
+    bounds: np.ndarray  # [window][first bin, stop bin]
+    band: int  # The longest jump that is counted.
+    groups: int
+
+    @classmethod
+    def of(cls, bins: Bins, bounds: np.ndarray, longest_jump: int, walkers: int) -> "Layout":
+        band = max(min(longest_jump, len(bins) - 1, max(FLOW_BUDGET // (2 * len(bins)), 8)), 1)
+        return cls(bins, bounds, band, min(walkers, 32))
+
+    @classmethod
+    def whole(cls, bins: Bins, longest_jump: int, walkers: int) -> "Layout":
+        return cls.of(bins, np.array([[0, len(bins)]]), longest_jump, walkers)
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Each window's first cell, and the number of cells."""
+        return np.concatenate([[0], np.cumsum(self.bounds[:, 1] - self.bounds[:, 0])])
+
+    def cells(self, windows: range) -> slice:
+        return slice(self.offsets[windows.start], self.offsets[windows.stop])
+
+    @cached_property
+    def bin(self) -> np.ndarray:
+        """Of each cell."""
+        return np.concatenate([np.arange(*bounds) for bounds in self.bounds])
+
+    @cached_property
+    def window(self) -> np.ndarray:
+        """Of each cell."""
+        return np.repeat(np.arange(len(self.bounds)), np.diff(self.offsets))
+
+
+def size_windows(seen: np.ndarray, travel: np.ndarray, visits: np.ndarray, count: int, overlap: float) -> np.ndarray:
+    """Choose windows that take equally long to cross. A bin's length is one over the walkers' speed in it."""
+    levels = np.flatnonzero(seen)
+    if count > max(len(levels) - 1, 1):
+        raise InputError(f"wang_landau.windows = {count} is too many: neighbours must share a level, and the range holds {len(levels)}")
+    if count == 1:
+        return np.array([[0, len(seen)]])
+    speed = np.sqrt(travel[levels] / np.maximum(visits[levels], 1))
+    walked = np.cumsum(1 / np.maximum(speed, 0.3 * np.median(speed) + 1e-9))
+    walked = (walked - walked[0]) / (walked[-1] - walked[0])
+    width, index = 1 / (1 + (count - 1) * (1 - overlap)), np.arange(count)
+    starts = index * width * (1 - overlap)
+    first, last = (np.rint(np.interp(marks, walked, np.arange(len(levels)))).astype(int) for marks in (starts, starts + width))
+    # Each window starts after the one before, and reaches at least to where the next starts.
+    first = np.minimum(np.maximum.accumulate(first - index), len(levels) - 1 - count) + index
+    last = np.maximum(last, np.append(first[1:], len(levels) - 1))
+    bounds = np.stack([levels[first], levels[last] + 1], axis=1)
+    bounds[0, 0], bounds[-1, 1] = 0, len(seen)  # The ends stay open to levels that are yet to be found.
+    return bounds

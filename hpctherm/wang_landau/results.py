@@ -1,0 +1,184 @@
+"""From a Wang-Landau state to the estimates in the output."""
+
+from typing import Any
+
+import numpy as np
+
+from hpctherm.analysis.jackknife import from_replicates
+from hpctherm.analysis.thermodynamics import DESCRIPTIONS, Spectrum
+from hpctherm.job import WangLandau
+from hpctherm.kernels import windows as books
+from hpctherm.method import Check, Entry, State, estimate
+from hpctherm.replicas.best import best_entries
+from hpctherm.wang_landau.density import Density
+from hpctherm.wang_landau.history import COLUMNS, History, passage_times
+from hpctherm.wang_landau.layout import Layout
+from hpctherm.wang_landau.verdict import judge
+
+BIN = ("bin",)
+Entries = dict[str, Entry]
+
+
+def summarise(
+    family: Any, settings: WangLandau, layout: Layout, state: State, history: History
+) -> tuple[Entries, list[Check]]:
+    density = Density(family, settings, layout, state)
+    entries = window_entries(density)
+    if not state["steps"]:
+        return entries, []
+    if np.isfinite(lowest := state["best_energies"].ravel()).any():
+        entries |= best_entries(family, state["best"].reshape(len(lowest), -1)[[lowest.argmin()]])
+    with np.errstate(all="ignore"):
+        spectrum = spectrum_of(density)
+        entries |= density_entries(density) | mean_entries(density, spectrum) | thermal_entries(density, spectrum)
+        entries |= transition_entries(density) | snapshot_entries(density, history)
+        if "kept_states" in state:
+            entries |= system_entries(density)
+        checks = judge(density)
+    if target := settings.target_error:
+        message = f"the RMS error of ln g is {density.rms_error:.2g}, for a target of {target:g}"
+        checks.append(Check("target", density.rms_error <= target, message))
+    return entries, checks
+
+
+def spectrum_of(density: Density) -> Spectrum:
+    bins, ln_g = density.layout.bins, density.merged(density.best)
+    centres = bins.unsplit().centres[density.parents]
+    if bins.discrete:
+        energy, variance = np.broadcast_to(centres, ln_g.shape), np.broadcast_to(0.0, ln_g.shape)
+    else:
+        first, second = (density.fine_mean(density.state["sums"][..., power]) for power in range(2))
+        shift = bins.centres[density.bins] - centres[density.parent]
+        excess = density.mean(first + shift)
+        energy, variance = centres + excess, density.mean(second + 2 * shift * first + shift**2) - excess**2
+    return Spectrum(ln_g, energy, variance, bins.width * (not bins.discrete), density.cut_below, density.cut_above)
+
+
+def density_entries(density: Density) -> Entries:
+    grid, parents = density.layout.bins.unsplit(), density.parents
+    mass = "ln of the bin's mass, " + ("absolute" if density.is_absolute else "with masses summing to 1")
+    ln_g, energy = density.merged(density.best), grid.centres[parents]
+    unsampled = np.where(np.add.reduceat(density.by_bin(density.state["visits"]).sum(axis=1), density.first_child), 0, np.nan)
+    matrix = from_replicates(density.merged(density.transition_matrix))
+    weights = density.merged(density.wang_landau)[0], density.wang_landau_error
+    entries = {
+        "results/energy": Entry(energy, "the level" if grid.discrete else "the bin's centre", BIN),
+        "density/absolute": Entry(density.is_absolute, "whether ln g, and so ln Z, entropy and integrals, are absolute"),
+        "density/estimator": Entry("wang-landau" if density.prefers_weights else "transition-matrix", "which one ln_g is"),
+        "summary/rms_error": Entry(density.rms_error, "the RMS over bins of the standard error of ln g"),
+        **estimate("results/ln_g", ln_g[0], density.error + unsampled, mass, BIN),
+        **estimate("results/ln_g_wang_landau", *weights, f"{mass}, from the joined weights", BIN),
+        **estimate("results/ln_g_transition_matrix", *matrix, f"{mass}, from g_i P_ij = g_j P_ji", BIN),
+    }
+    if not grid.discrete:
+        edges = grid.edges[parents[0] : parents[-1] + 2]
+        entries["results/bin_edges"] = Entry(edges, "the grid's edges, from the first visited bin to the last", ("edge",))
+    if len(energy) > 1:
+        widths = 1.0 if grid.discrete else np.diff(grid.edges)[parents]
+        beta = from_replicates(np.gradient(ln_g - np.log(widths), energy, axis=1))
+        entries |= estimate("results/beta", *beta, "the microcanonical d ln g / dE, by central differences", BIN)
+        entries |= estimate("results/temperature", 1 / beta.value, beta.error / beta.value**2, "1 / (d ln g / dE)", BIN)
+    if grid.discrete and not density.cut_below:
+        entries["summary/ground_state_energy"] = Entry(energy[0], "the lowest level found")
+        if density.is_absolute:
+            count = np.exp(ln_g[0, 0])
+            entries |= estimate("summary/ground_state_degeneracy", count, count * density.error[0], "g of that level", ())
+    return entries
+
+
+def mean_entries(density: Density, spectrum: Spectrum) -> Entries:
+    means = {"mean_energy": spectrum.energy}
+    for row, name in enumerate(density.family.observables, 2):
+        if name != "inverse_density":
+            means[name] = density.mean(density.fine_mean(density.state["sums"][..., row]))
+    entries: Entries = {}
+    for name, values in means.items():
+        entries |= estimate(f"results/{name}", *from_replicates(values), f"<{name.removeprefix('mean_')}> within the bin", BIN)
+        if "kept_states" in density.state:
+            name = name.removeprefix("mean_")
+            average = np.sum(np.exp(spectrum.ln_g - np.logaddexp.reduce(spectrum.ln_g, axis=1, keepdims=True)) * values, axis=1)
+            entries |= estimate(f"summary/mean_{name}", *from_replicates(average), f"<{name}> under the base density", ())
+            if density.is_absolute:
+                integral = from_replicates(average * np.exp(density.family.log_volume))
+                entries |= estimate(f"summary/integral_{name}", *integral, f"the integral of {name} times the base density", ())
+    return entries
+
+
+def thermal_entries(density: Density, spectrum: Spectrum) -> Entries:
+    temperatures = np.array(density.settings.temperatures or spectrum.natural_temperatures())
+    axes, replicated = ("temperature",), ("replicate", "bin")
+    entries = {
+        "thermodynamics/temperature": Entry(temperatures, "T; values are NaN where the range or the bins cannot support it", axes),
+        "density/ln_g": Entry(spectrum.ln_g, "ln g from all walkers, then with each group left out", replicated),
+        "density/bin_width": Entry(spectrum.bin_width, "zero for discrete levels"),
+        "density/cut_below": Entry(spectrum.cut_below, "whether states lie below the range"),
+        "density/cut_above": Entry(spectrum.cut_above, "whether states lie above the range"),
+    }
+    if spectrum.bin_width:
+        entries["density/energy"] = Entry(spectrum.energy, "<E> within each bin, likewise", replicated)
+        entries["density/variance"] = Entry(spectrum.variance, "the variance of E within each bin, likewise", replicated)
+    for name, found in spectrum.thermodynamics(temperatures).items():
+        relative = name in ("ln_z", "free_energy", "entropy") and not density.is_absolute
+        entries |= estimate(f"thermodynamics/{name}", *found, DESCRIPTIONS[name] + ", with g summing to 1" * relative, axes)
+    return entries
+
+
+def window_entries(density: Density) -> Entries:
+    layout, schedule, tracks = density.layout, density.schedule, density.state["tracks"]
+    ends = layout.bins.centres[schedule[:, [books.BOTTOM, books.TOP]].astype(int)]
+    totals, steps = tracks.sum(axis=(1, 2)), density.state["round"] * density.settings.walkers
+    with np.errstate(invalid="ignore"):
+        rates = totals[:, books.SWAPS] / totals[:, books.OFFERS]
+    columns = {
+        "energy_min": (ends[:, 0], "the lowest bin seen"),
+        "energy_max": (ends[:, 1], "the highest bin seen"),
+        "phase": ([books.PHASES[int(phase)] for phase in schedule[:, books.PHASE]], "the window's phase"),
+        "increment": (schedule[:, books.INCREMENT], "what a visit adds to ln g"),
+        "flat_histograms": (schedule[:, books.FLAT_COUNT].astype(int), "how many there have been"),
+        "steps": (np.full(len(ends), steps * (density.settings.swap_every or density.family.swap_every)), "of its walkers, scouting included"),
+        "swap_rate": (rates, "the share of swaps with the next window that were taken"),
+        "fewest_crossings": (tracks[:, 0, :, books.CROSSINGS].min(axis=1).astype(int), "of any of its walkers, in this phase"),
+    }
+    entries = {f"windows/{name}": Entry(*column, ("window",)) for name, column in columns.items()}
+    for name, steps in zip(("climb_steps", "descent_steps"), passage_times(tracks), strict=True):
+        entries[f"summary/{name}"] = Entry(steps, COLUMNS[name])
+    return entries
+
+
+def transition_entries(density: Density) -> Entries:
+    """Both matrices are banded, over the bins that were walked."""
+    layout, state, bins = density.layout, density.state, density.bins
+    jumps = np.arange(-layout.band, layout.band + 1)
+    if "proposed" in state:
+        proposed, accepted = density.by_bin(state["proposed"]), density.by_bin(state["accepted"])
+        proposed, outside = proposed[:, :-1], proposed[:, -1]
+        tried = proposed.sum(axis=1) + outside
+        accepted = accepted / accepted.sum(axis=1, keepdims=True)
+    else:  # Spins count every possible flip, so what the weights would accept is known without sampling it.
+        proposed, tried = density.by_bin(state["flows"].sum(axis=1)), density.by_bin(state["trials"]).sum(axis=1) * density.family.size
+        ln_g = np.full(len(layout.bins) + 2 * layout.band, np.inf)
+        ln_g[bins + layout.band] = density.best[0]
+        gain = density.best[0][:, None] - ln_g[bins[:, None] + jumps + layout.band]
+        proposed = np.where(np.isfinite(gain), proposed, 0)
+        accepted = proposed / tried[:, None] * np.exp(np.minimum(gain, 0)) * density.family.willingness
+        accepted[:, layout.band] += 1 - accepted.sum(axis=1)
+    axes = ("bin", "jump")
+    return {
+        "transitions/bin": Entry(bins, "the number of each walked bin; a jump adds to it", BIN),
+        "transitions/energy": Entry(layout.bins.centres[bins], "its level or centre", BIN),
+        "transitions/jump": Entry(jumps, "the target bin less the present one", ("jump",)),
+        "transitions/proposed": Entry(proposed / tried[:, None], "the chance of proposing each jump", axes),
+        "transitions/outside": Entry(1 - proposed.sum(axis=1) / tried, "the chance of an invalid, outside or longer proposal", BIN),
+        "transitions/accepted": Entry(accepted, "the chance of each jump in a step; refusals count as jump 0", axes),
+    }
+
+
+def snapshot_entries(density: Density, history: History) -> Entries:
+    if not len(history.rows):
+        return {}
+    entries = {f"snapshots/{name}": Entry(values, text, ("snapshot",)) for (name, text), values in zip(COLUMNS.items(), history.rows.T, strict=True)}
+    return entries | {"snapshots/ln_g": Entry(history.ln_g[:, density.parents], "NaN for bins not yet seen", ("snapshot", "bin"))}
+
+
+def system_entries(density: Density) -> Entries:
+    raise NotImplementedError

@@ -1,0 +1,228 @@
+"""The Wang-Landau method: scout the whole range, share it among windows, flatten, then refine by 1/t."""
+
+import math
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from hpctherm.errors import InputError, require_memory
+from hpctherm.job import WangLandau
+from hpctherm.kernels import windows as books
+from hpctherm.kernels.exchange import FIELD
+from hpctherm.kernels.random import Purpose, keys
+from hpctherm.kernels.windows import UNSEEN
+from hpctherm.method import Check, Entry, Plan, Progress, State, Team
+from hpctherm.replicas.bins import Bins, unreachable
+from hpctherm.replicas.chain import audit_labels
+from hpctherm.replicas.place import share_out
+from hpctherm.wang_landau import regrid
+from hpctherm.wang_landau.block import WindowBlock
+from hpctherm.wang_landau.history import History
+from hpctherm.wang_landau.layout import Layout, size_windows
+from hpctherm.wang_landau.scouting import harvest, has_scouted
+
+REVIEW_RATIO = 1.25
+LEVELS_A_WINDOW = 8  # The fewest, when the number of windows comes from the number of ranks.
+ENTRY_PATIENCE = 8
+
+
+@dataclass
+class Clock:
+    round: int = 0
+    steps: int = 0
+    next_review: int = 2
+    layout: int = 0  # Counts changes of bins or windows; each brings fresh streams.
+    scouting: int = 1
+    windows: int = 1  # As many as there are to be.
+
+
+class WangLandauSampler:
+    name = "wang_landau"
+
+    def __init__(self, family: Any, settings: WangLandau, seed: int, team: Team) -> None:
+        self.family, self.settings, self.seed, self.team = family, settings, seed, team
+        self.clock, self.history = Clock(), History(settings)
+        self.blocks: list[WindowBlock] = []
+        self.phase = books.SCOUTING
+
+    def plan(self) -> Plan:
+        settings, bins = self.settings, self.family.bins
+        windows = settings.windows or self.team.size
+        memory = 3.5 * 2 * windows * settings.walkers * self.family.packed_size + 200 * self.family.size
+        if bins is not None and len(bins):
+            layout = self.whole(bins)
+            cells = len(bins) * (1 if windows == 1 else 1 / (1 - settings.overlap))
+            memory += 4 * 8 * cells * layout.groups * (2 * layout.band + 6)
+        require_memory(memory, f"{windows:,} windows of {settings.walkers:,} walkers on this model")
+        most = max(len(bins) // LEVELS_A_WINDOW, 1) if bins is not None else self.team.size
+        return Plan(self.family.kernel, memory, settings.windows or min(most, 4096), self.family.notes)
+
+    def whole(self, bins: Bins) -> Layout:
+        return Layout.whole(bins, self.family.longest_jump(bins), self.settings.walkers)
+
+    @property
+    def steps_a_round(self) -> int:
+        return len(self.layout.bounds) * self.settings.walkers * (self.settings.swap_every or self.family.swap_every)
+
+    @property
+    def done(self) -> bool:
+        return self.clock.steps >= (self.settings.steps or math.inf) or self.history.has_met_target(self.clock.steps)
+
+    def make_block(self, layout: Layout, held: range, purpose: Purpose = Purpose.START) -> WindowBlock:
+        seed = int(keys(self.seed, purpose, self.clock.layout)[0])
+        return WindowBlock(self.family, self.settings, layout, held, seed, self.team)
+
+    def lay_out(self, layout: Layout) -> None:
+        self.layout, self.blocks = layout, []
+        held = share_out(len(layout.bounds), self.team.size, self.team.rank)
+        self.blocks = self.team.everywhere(lambda: [self.make_block(layout, held)] if held else [])
+
+    def start(self) -> None:
+        self.clock, self.history = Clock(windows=self.settings.windows or self.team.size), History(self.settings)
+        bins, packed, known, self.family.length = self.team.at_root(self.enter)
+        self.lay_out(self.whole(bins))
+        for scout in self.blocks:
+            scout.store.write(np.arange(len(packed)), packed)
+            scout.store.refresh()
+            index = bins.locate(np.append(known, scout.energies()))
+            scout.windows.ln_g[index[index >= 0]] = 0
+            scout.windows.tracks[books.LAST_BIN, : len(packed)] = index[len(known) :]
+            regrid.recount(self.layout, scout.windows.ln_g, scout.windows.schedule)
+
+    def enter(self) -> tuple[Bins, np.ndarray, np.ndarray, float]:
+        """Return the bins, a configuration inside them for each walker, energies known to occur, and a length."""
+        family, settings = self.family, self.settings
+        if hasattr(family, "survey"):
+            return family.survey(self.seed, self.team)
+        scout = self.make_block(self.whole(family.whole_range), range(1), Purpose.PILOT)
+        target = family.bins if len(family.bins) else family.whole_range
+        (packed,) = harvest(scout, 0, target, np.array([[0, len(family.bins)]]), ENTRY_PATIENCE)
+        if packed is None:
+            reached = family.whole_range.centres[scout.windows.ln_g != UNSEEN]
+            if not family.whole_range.discrete:
+                reached = np.append(reached[1:], scout.windows.best_energy.min())
+            raise unreachable(settings.energy_min, settings.energy_max, reached)
+        return family.bins, packed, np.zeros(0), 0.0
+
+    def advance(self, rounds: int) -> int:
+        clock, per_round = self.clock, self.steps_a_round
+        due = min(self.settings.steps or 2**63, self.history.next_snapshot)
+        rounds = min(rounds, clock.next_review - clock.round, max(-(-(due - clock.steps) // per_round), 1))
+        for block in self.blocks:
+            block.advance(clock.round, rounds)
+        clock.round += rounds
+        clock.steps += rounds * per_round
+        reviewing = clock.round == clock.next_review
+        if reviewing or clock.steps >= self.history.next_snapshot:
+            state = self.snapshot(light=True)
+            self.history = self.team.at_root(lambda: self.history.extended(self, state, reviewing))
+            if reviewing:
+                clock.next_review = math.ceil(REVIEW_RATIO * clock.round)
+                self.review(state)
+        own = [block.windows.schedule[:, books.PHASE].min() for block in self.blocks]
+        self.phase = -int(self.team.highest([-min(own, default=books.HALVING)])[0])
+        return rounds
+
+    def review(self, state: State) -> None:
+        """Let rank 0 change the bins or end the scouting, and move everything to any new layout."""
+        layout, scouted = self.team.at_root(lambda: self.next_layout(state))
+        if layout is None:
+            return
+        old, before = self.layout, self.snapshot()
+        starts: list[Any] = []
+        if scouted:
+            self.team.at_root(lambda: starts.extend(self.lead_in(layout)))
+            self.clock.scouting, self.clock.windows = 0, len(layout.bounds)
+        self.clock.layout += 1
+        self.history.move(regrid.units_added(old.bins, layout.bins) // layout.bins.parts, len(layout.bins.unsplit()))
+        self.lay_out(layout)
+        if state := self.snapshot():
+            state |= regrid.carried_cells(old, before, layout)
+            for name in "best", "best_energies", "schedule":
+                state[name][:] = before[name]
+            if scouted:
+                state["configurations"][:, 0] = starts
+                state["schedule"][..., [books.PHASE, books.NEXT_CHECK]] = books.FLATTENING, 0
+            else:
+                state["configurations"], state["cargo"] = before["configurations"], before["cargo"]
+                state["cargo"][..., FIELD + 2 :] = 0
+                energies = state["cargo"][..., : FIELD + 1].sum(axis=-1)
+                state["tracks"][..., books.LAST_BIN] = layout.bins.locate(energies)
+            regrid.recount(layout, state["ln_g"], state["schedule"][:, 0])
+        self.load(state)
+        for block in self.blocks if scouted else []:
+            block.store.refresh()
+
+    def next_layout(self, state: State) -> tuple[Layout | None, bool]:
+        old, settings, schedule = self.layout, self.settings, state["schedule"][:, 0]
+        bins = regrid.grow(old.bins, schedule, settings) if self.family.grows else old.bins
+        if bins is old.bins and bins.parts > 1:
+            bins = regrid.split(old, state)
+        if bins is not old.bins:
+            return Layout.of(bins, regrid.moved_bounds(old, bins), self.family.longest_jump(bins), settings.walkers), False
+        seen = state["ln_g"] != UNSEEN
+        if not (self.clock.scouting and has_scouted(schedule[0]) and state["histogram"][seen].all()):
+            return None, False
+        count = settings.windows or max(min(self.clock.windows, seen.sum() // LEVELS_A_WINDOW), 1)
+        try:
+            bounds = size_windows(seen, state["travel"], state["histogram"], count, settings.overlap)
+        except InputError as error:
+            raise InputError(f"{error}; the energies reached run from {bins.centres[seen][0]:g} to {bins.centres[seen][-1]:g}") from None
+        return Layout(bins, bounds, old.band, old.groups), True
+
+    def lead_in(self, layout: Layout) -> list[Any]:
+        starts = harvest(self.blocks[0], self.clock.round, layout.bins, layout.bounds, 4 * ENTRY_PATIENCE)
+        for (first, stop), packed in zip(layout.bounds, starts, strict=True):
+            if packed is None:
+                low, high = layout.bins.edges[[first, stop]]
+                raise InputError(f"no walker got back to the window from {low:g} to {high:g}; use fewer wang_landau.windows")
+        return starts
+
+    def snapshot(self, light: bool = False) -> State:
+        """A light snapshot leaves the configurations out."""
+        layout = self.layout
+        pieces = [(block.place.index, block.views() if light else block.export()) for block in self.blocks]
+        state = self.team.collect((len(layout.bounds), 1), pieces)
+        state |= self.team.collect((layout.offsets[-1],), [(block.cells, block.cell_views()) for block in self.blocks])
+        if state:
+            state |= layout.bins.to_state() | self.history.to_state()
+            state |= {"bounds": layout.bounds, "band": np.array(layout.band), "length": np.array(self.family.length)}
+            state |= {name: np.array(value) for name, value in asdict(self.clock).items()}
+        return state
+
+    def load(self, state: State) -> None:
+        by_slot, by_cell = self.team.at_root(
+            lambda: ([*self.blocks[0].views(), "configurations", "best"], [*self.blocks[0].cell_views()])
+        )
+        slots = self.team.deal({name: state[name] for name in by_slot if state}, [b.place.index for b in self.blocks])
+        cells = self.team.deal({name: state[name] for name in by_cell if state}, [b.cells for b in self.blocks])
+        for block, slot_piece, cell_piece in zip(self.blocks, slots, cells, strict=True):
+            block.load(slot_piece)
+            for name, view in block.cell_views().items():
+                view[...] = cell_piece[name]
+
+    def restore(self, state: State) -> None:
+        def headings() -> tuple[Clock, History, Layout, float, int]:
+            clock = Clock(*(int(state[field.name]) for field in fields(Clock)))
+            layout = Layout(Bins.from_state(state), state["bounds"], int(state["band"]), state["visits"].shape[1])
+            phase = int(state["schedule"][..., books.PHASE].min())
+            return clock, History.from_state(self.settings, state), layout, float(state["length"]), phase
+
+        self.clock, self.history, layout, self.family.length, self.phase = self.team.at_root(headings)
+        self.lay_out(layout)
+        self.load(state)
+
+    def audit(self, state: State) -> list[str]:
+        return [fault for block in self.blocks for fault in block.audit()] + (audit_labels(state["cargo"]) if state else [])
+
+    def take_configurations(self) -> list[State]:
+        return []
+
+    def progress(self) -> Progress:
+        return Progress(books.PHASES[self.phase], self.clock.steps, self.settings.steps, "steps")
+
+    def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
+        from hpctherm.wang_landau.results import summarise
+
+        return summarise(self.family, self.settings, self.layout, state, self.history)
