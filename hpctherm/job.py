@@ -134,6 +134,7 @@ class Tempering(Section):
     warmup: Automatic = None
     sweeps: Count = 100_000
     clusters: Literal["auto", "none", "houdayer", "wolff"] = "auto"
+    move: str | dict[str, Positive] | None = None
     save_every: Count | None = None
 
     @model_validator(mode="after")

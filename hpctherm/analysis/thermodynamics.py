@@ -1,11 +1,12 @@
 """Canonical averages from a density of states."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from hpctherm.analysis.jackknife import Estimate, from_replicates
+from hpctherm.analysis.jackknife import Estimate, from_replicates, replicates
+from hpctherm.errors import InputError
 
 NEGLIGIBLE_EDGE = 1e-5  # The weight at a cut, relative to the peak's, that leaves averages unharmed.
 DESCRIPTIONS = {
@@ -64,3 +65,18 @@ class Spectrum(NamedTuple):
         hottest = 4 * (energy[peak] - energy[0]) / max(ln_g[peak] - ln_g[0], 1)
         tried = [each for each in np.geomspace(coldest, max(hottest, 4 * coldest), count) if self.supports(each)]
         return np.geomspace(tried[0], tried[-1], count) if len(tried) > 1 else np.array(tried)
+
+
+def change_measure(
+    ln_g: np.ndarray, states: np.ndarray, counts: np.ndarray, parent: np.ndarray, log_ratio: Callable[[np.ndarray], float]
+) -> Estimate:
+    """A bin's new mass is its old one times the mean of the ratio in it. `states` is [walked bin][group][k]."""
+    if not counts.any(axis=1).all():
+        raise InputError("this run kept no states of some bins: they are too large, or the run is too short")
+    logs = np.full(states.shape[:3], -np.inf)
+    for index in zip(*np.nonzero(np.arange(states.shape[2]) < counts[..., None]), strict=True):
+        logs[index] = log_ratio(states[index])
+    peak = np.nan_to_num(logs.max(axis=(1, 2)), neginf=0)
+    with np.errstate(divide="ignore"):
+        changed = ln_g + peak + np.log(replicates(np.exp(logs - peak[:, None, None]).sum(axis=2).T, counts.T))
+    return from_replicates(np.logaddexp.reduceat(changed, np.unique(parent, return_index=True)[1], axis=1))

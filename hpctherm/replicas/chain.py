@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hpctherm.kernels.exchange import LABEL, Chain
+from hpctherm.kernels.exchange import FIELD, LABEL, Chain
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.method import State, Team
 from hpctherm.replicas.place import Place, round_up, to_words
@@ -49,6 +49,10 @@ def own(chain: Chain, table: np.ndarray) -> np.ndarray:
     return table[..., chain.reach :]
 
 
+def energy_terms(chain: Chain) -> np.ndarray:
+    return own(chain, chain.cargo[: FIELD + 1])
+
+
 class Block:
     """A block of slots with its replicas. A method adds its own arrays to `views`."""
 
@@ -70,7 +74,7 @@ class Block:
 
     def audit(self) -> list[str]:
         faults = [f"its {name} are not finite" for name, view in self.views().items() if not is_finite(name, view)]
-        held = self.place.view(own(self.chain, self.chain.cargo[:2]))
+        held = self.place.view(energy_terms(self.chain))
         summed, tolerance = self.store.recompute_energies()
         if not np.all(np.abs(held - self.place.view(summed)) <= tolerance):
             faults.append("its energies do not match its configurations")

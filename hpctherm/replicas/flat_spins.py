@@ -1,12 +1,12 @@
 """Ising replicas as Wang-Landau walkers."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hpctherm.errors import InputError
 from hpctherm.job import WangLandau
-from hpctherm.kernels.exchange import Chain
 from hpctherm.kernels.flat_spins import LANES, LAZINESS, FlatSpins
 from hpctherm.kernels.thresholds import CHUNK
 from hpctherm.kernels.vector import aligned
@@ -74,14 +74,14 @@ class FlatSpinFamily:
     def energy(self, configuration: np.ndarray, sample: int) -> float:
         return self.model.energy(configuration)
 
-    def block(self, place: Place, chain: Chain, seed: int, bins: Bins, band: int, cells: int, groups: int) -> "FlatSpinBlock":
-        return FlatSpinBlock(self, place, chain, seed, bins, band)
+    def block(self, place: Place, terms: np.ndarray, seed: int, layout: Any, cells: int) -> "FlatSpinBlock":
+        return FlatSpinBlock(self, place, terms, seed, layout.bins, layout.band)
 
 
 class FlatSpinBlock(SpinBlock):
-    def __init__(self, family: FlatSpinFamily, place: Place, chain: Chain, seed: int, bins: Bins, band: int) -> None:
+    def __init__(self, family: FlatSpinFamily, place: Place, terms: np.ndarray, seed: int, bins: Bins, band: int) -> None:
         graph, couplings = family.graph, family.model.couplings
-        super().__init__(graph, place, chain, lambda: couplings, 1e-7 * family.bound, seed)
+        super().__init__(graph, place, terms, lambda: couplings, 1e-7 * family.bound, seed)
         precision = np.float32 if bins.discrete else np.float64
         tally_every = CHUNK if graph.sites >= 256 else CHUNK // 4
         self.data = FlatSpins(

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hpctherm.kernels.exchange import BOND, FIELD, Chain
 from hpctherm.kernels.random import Purpose, expand, keys
 from hpctherm.kernels.spins import sum_energies
 from hpctherm.kernels.vector import aligned
 from hpctherm.kernels.words import pack_spins, unpack_spins
 from hpctherm.method import State
-from hpctherm.replicas.chain import own
 from hpctherm.replicas.graph import Graph
 from hpctherm.replicas.place import Place
 
@@ -27,11 +25,11 @@ class SpinBlock:
     data: Any  # What the kernels take.
 
     def __init__(
-        self, graph: Graph, place: Place, chain: Chain, couplings: Callable[[], np.ndarray], tolerance: float, seed: int
+        self, graph: Graph, place: Place, terms: np.ndarray, couplings: Callable[[], np.ndarray], tolerance: float, seed: int
     ) -> None:
-        """Start each slot from its own random configuration."""
+        """`terms` is [bond, field][slot]. Start each slot from its own random configuration."""
         self.graph, self.place, self.couplings, self.tolerance = graph, place, couplings, tolerance
-        self.terms = own(chain, chain.cargo[BOND]), own(chain, chain.cargo[FIELD])
+        self.terms = terms[0], terms[1]
         self.fields = graph.fields if graph.fields.any() else np.zeros(0)
         self.words = aligned((place.padded // 64, graph.padded), np.uint64)
         self.best = aligned(self.words.shape, np.uint64)

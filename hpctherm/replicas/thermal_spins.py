@@ -10,7 +10,6 @@ from hpctherm.errors import InputError
 from hpctherm.job import Tempering
 from hpctherm.kernels.bits import MAX_DEGREE, WORDS, Bits
 from hpctherm.kernels.clusters import Clusters
-from hpctherm.kernels.exchange import Chain
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.spin_observables import QUICK, THOROUGH, Probes
 from hpctherm.kernels.spins import Spins
@@ -35,6 +34,8 @@ class ThermalSpins:
     observables, quick = QUICK + THOROUGH, len(QUICK)
 
     def __init__(self, model: Ising, settings: Tempering) -> None:
+        if settings.move:
+            raise InputError("tempering.move is for continuous systems; an Ising model flips spins")
         self.model, self.graph, self.copies = model, Graph(model), settings.copies
         self.size, self.samples, self.packed_size = model.size, model.samples, self.graph.padded // 8
         self.has_field = bool(model.fields.any())
@@ -59,6 +60,7 @@ class ThermalSpins:
         self.clusters = self.choose_clusters(settings.clusters)
         self.kernel = "a bit a spin" if self.uses_bits else f"{np.dtype(self.lane.dtype).name} lanes"
         self.kernel += f", with {self.clusters.title()} clusters" * (self.clusters != "none")
+        self.notes: list[str] = []
         self.update_cost = 0.2 if self.uses_bits else max(1, self.graph.degrees.mean() / 20)
         self.slots_per_rank = 64 * WORDS if self.uses_bits else 64
 
@@ -101,8 +103,8 @@ class ThermalSpins:
     def energy(self, configuration: np.ndarray, sample: int) -> float:
         return self.model.energy(configuration, sample)
 
-    def block(self, place: Place, chain: Chain, seed: int) -> "ThermalBlock":
-        return ThermalBlock(self, place, chain, seed)
+    def block(self, place: Place, terms: np.ndarray, seed: int) -> "ThermalBlock":
+        return ThermalBlock(self, place, terms, seed)
 
     def couplings(self, place: Place) -> np.ndarray:
         if place.width == 1:
@@ -122,17 +124,17 @@ class ThermalSpins:
 
 
 class ThermalBlock(SpinBlock):
-    def __init__(self, family: ThermalSpins, place: Place, chain: Chain, seed: int) -> None:
+    def __init__(self, family: ThermalSpins, place: Place, terms: np.ndarray, seed: int) -> None:
         self.family, graph, couplings = family, family.graph, family.couplings(place)
         if family.uses_bits:
             negative = to_words(couplings < 0).ravel()
             model: Any = bit_model(graph, negative)
-            super().__init__(graph, place, chain, lambda: signs(negative), family.tolerance, seed)
+            super().__init__(graph, place, terms, lambda: signs(negative), family.tolerance, seed)
             rung, copy, sample = place.locate(64 * np.arange(round_up(place.slots // 64, WORDS)))
             rule_streams = make_streams(keys(seed, Purpose.SWEEP, rung, copy, sample))
         else:
             model = graph.lanes(couplings, family.lane, place.slots)
-            super().__init__(graph, place, chain, lambda: couplings, family.tolerance, seed)
+            super().__init__(graph, place, terms, lambda: couplings, family.tolerance, seed)
             rule_streams = self.streams
         self.data = Spins(
             place.slots,

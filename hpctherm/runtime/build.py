@@ -1,12 +1,25 @@
 """From a job to its model and its method."""
 
+import math
+from pathlib import Path
 from typing import Any
 
-from hpctherm.job import InstanceFile, Job, Lattice
+from hpctherm.errors import require_memory
+from hpctherm.job import InstanceFile, Job, Lattice, Potts, PythonFile
 from hpctherm.method import Method, Team
 from hpctherm.models.instances import read_instance
 from hpctherm.models.ising import Disorder, Ising
 from hpctherm.models.lattice import lattice_bonds, lattice_model
+from hpctherm.models import systems
+from hpctherm.models.system import System
+from hpctherm.replicas.flat_spins import FlatSpinFamily
+from hpctherm.replicas.flat_systems import FlatSystem
+from hpctherm.replicas.systems import ThermalSystem
+from hpctherm.replicas.thermal_spins import ThermalSpins
+from hpctherm.tempering.sampler import TemperingSampler
+from hpctherm.wang_landau.sampler import WangLandauSampler
+
+BUILT_IN = Path(systems.__file__).parent
 
 
 def build_model(spec: Any, seed: int) -> Any:
@@ -18,22 +31,24 @@ def build_model(spec: Any, seed: int) -> Any:
         disorder = Disorder(spec.couplings, seed if spec.seed is None else spec.seed, spec.samples)
         bonds = lattice_bonds(spec.shape, spec.periodic, spec.geometry == "triangular")
         return lattice_model(bonds, spec.shape, spec.field, None if spec.couplings == "ferro" else disorder)
-    raise NotImplementedError
+    if isinstance(spec, PythonFile):
+        return System(spec.path, spec.parameters)
+    parameters = spec.model_dump(mode="json", exclude={"kind"}, exclude_none=True)
+    if isinstance(spec, Potts):
+        require_memory(100.0 * len(spec.shape) * min(math.prod(spec.shape), 10**99), f"model.shape = {list(spec.shape)}")
+    return System(BUILT_IN / f"{spec.kind.replace('-', '_')}.py", parameters, spec.kind)
 
 
 def build_method(job: Job, seed: int, team: Team) -> Method:
     """Check everything that can be checked before a file is touched. No rank waits for another in here."""
     model = build_model(job.model, seed)
+    is_ising = isinstance(model, Ising)
     method: Method
     if job.tempering:
-        from hpctherm.replicas.thermal_spins import ThermalSpins
-        from hpctherm.tempering.sampler import TemperingSampler
-
-        method = TemperingSampler(ThermalSpins(model, job.tempering), job.tempering, seed, team)
+        thermal = (ThermalSpins if is_ising else ThermalSystem)(model, job.tempering)
+        method = TemperingSampler(thermal, job.tempering, seed, team)
     elif job.wang_landau:
-        from hpctherm.replicas.flat_spins import FlatSpinFamily
-        from hpctherm.wang_landau.sampler import WangLandauSampler
-
-        method = WangLandauSampler(FlatSpinFamily(model, job.wang_landau), job.wang_landau, seed, team)
+        flat = (FlatSpinFamily if is_ising else FlatSystem)(model, job.wang_landau)
+        method = WangLandauSampler(flat, job.wang_landau, seed, team)
     method.plan()
     return method

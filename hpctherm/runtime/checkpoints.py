@@ -44,6 +44,9 @@ class Checkpoints:
     def __init__(self, job: Job, seed: int, method: Method, output: Output, team: Ranks) -> None:
         self.job, self.seed, self.method, self.output, self.team = job, seed, method, output, team
         self.fingerprint = method.family.model.fingerprint()
+        first = team.at_root(lambda: self.fingerprint)
+        if team.highest([first != self.fingerprint])[0]:
+            team.share(InputError("the ranks built different models: do they read the same files, and seed any random numbers?"))
 
     def settings(self) -> dict[str, Any]:
         return self.job.resolved() | {"seed": self.seed}

@@ -2,12 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hpctherm.analysis.jackknife import Estimate
+from hpctherm.analysis.thermodynamics import Spectrum, change_measure
 from hpctherm.method import Check, Entry, Progress
 from hpctherm.storage import file
 from hpctherm.storage.output import segment_folder
@@ -61,6 +63,21 @@ class Result(Mapping[str, Any]):
                 if len(entry.axes) == np.ndim(entry.values)
             }
         )
+
+    def thermodynamics(self, temperatures: Iterable[float]) -> dict[str, Estimate]:
+        """Return (value, error) of each quantity at any temperatures; NaN where the run cannot support them."""
+        if self.method == "tempering":
+            from hpctherm.analysis.reweighting import reweight
+
+            return reweight(self, [1 / temperature for temperature in temperatures])
+        ln_g = self["density/ln_g"]
+        energy = self.get("density/energy", np.broadcast_to(self["energy"], ln_g.shape))
+        limits = (self[f"density/{name}"] for name in ("bin_width", "cut_below", "cut_above"))
+        return Spectrum(ln_g, energy, self.get("density/variance", 0 * ln_g), *limits).thermodynamics(temperatures)
+
+    def change_measure(self, log_ratio: Callable[[np.ndarray], float]) -> Estimate:
+        """Return ln g under the base density times exp(log_ratio(x)), from the states that were kept of each bin."""
+        return change_measure(*(self[f"kept/{name}"] for name in ("ln_g", "states", "count", "parent")), log_ratio)
 
     def configurations(self) -> Iterator[tuple[int, np.ndarray]]:
         """Yield (measured sweeps, states as [rung][sample][copy][site]) for each moment that `save_every` kept."""

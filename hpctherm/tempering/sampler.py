@@ -60,7 +60,7 @@ class TemperingSampler:
         saving = 2.5 * slots * (family.packed_size + per_slot)
         memory = family.memory(slots * share, blocks) + slots * share * per_slot + saving
         require_memory(memory, f"{grid.rungs:,} rungs x {copies:,} copies x {family.samples:,} samples of this model")
-        notes = []
+        notes = [*family.notes]
         if len(grid.scales) > 1 and not family.has_field:
             notes.append("without a field term only beta * scale matters, so the scales add nothing to the ladder")
         return Plan(family.kernel, memory, int(np.clip(slots // family.slots_per_rank, 1, most)), notes)
@@ -157,7 +157,7 @@ class TemperingSampler:
         self.lay_out()
         state = self.snapshot()
         if state:
-            for name in {"configurations", "step_sizes"} & set(state):
+            for name in {"configurations", "controls"} & set(state):
                 state[name] = old[name][source]
             state["cargo"][..., : FIELD + 1] = old["cargo"][source, ..., : FIELD + 1]
             state["best_energies"][:] = old["best_energies"].min(axis=0)

@@ -8,7 +8,7 @@ from hpctherm.kernels.exchange import BOND, FIELD, HEADING
 from hpctherm.kernels.tally import MOMENTS, Tally
 from hpctherm.kernels.tempering import COUNTERS, Ladder, temper
 from hpctherm.method import State, Team
-from hpctherm.replicas.chain import Block, make_chain, own
+from hpctherm.replicas.chain import Block, energy_terms, make_chain, own
 from hpctherm.replicas.place import Place, share_out
 from hpctherm.tempering.ladder import Grid
 
@@ -58,7 +58,7 @@ def places_of(family: Any, grid: Grid, copies: int, rank: int, ranks: int) -> li
 class Tile(Block):
     def __init__(self, family: Any, place: Place, grid: Grid, swap_every: int, seed: int, team: Team) -> None:
         chain = make_chain(place, grid.pairings(), HEADING + 1, family.packed_size, seed, team)
-        super().__init__(place, chain, family.block(place, chain, seed))
+        super().__init__(place, chain, family.block(place, energy_terms(chain), seed))
         rung, length = place.coordinates[0][: place.slots], chain.cargo.shape[1]
         hot = rung < len(grid.scales)
         cold = (rung >= grid.rungs - len(grid.scales)) & (grid.scale[rung] == 1)

@@ -10,7 +10,7 @@ from hpctherm.kernels.exchange import DEPARTURE
 from hpctherm.kernels.wang_landau import flatten
 from hpctherm.kernels.windows import UNSEEN, Windows
 from hpctherm.method import State, Team
-from hpctherm.replicas.chain import Block, is_finite, make_chain, own
+from hpctherm.replicas.chain import Block, energy_terms, is_finite, make_chain
 from hpctherm.replicas.place import Place
 from hpctherm.wang_landau.layout import Layout
 
@@ -24,7 +24,7 @@ class WindowBlock(Block):
         chain = make_chain(place, pairings, DEPARTURE + 1, family.packed_size, seed, team)
         self.layout, self.cells = layout, layout.cells(held)
         cells, groups, numbers = self.cells.stop - self.cells.start, layout.groups, np.array(held)
-        super().__init__(place, chain, family.block(place, chain, seed, layout.bins, layout.band, cells, groups))
+        super().__init__(place, chain, family.block(place, energy_terms(chain), seed, layout, cells))
         bounds = layout.bounds[numbers]
         schedule = np.zeros((len(held), books.SCHEDULE_COLUMNS))
         schedule[:, books.INCREMENT] = settings.first_increment
@@ -57,7 +57,7 @@ class WindowBlock(Block):
             flatten(self.store.data, self.windows, self.chain, first, rounds)
 
     def energies(self) -> np.ndarray:
-        return own(self.chain, self.chain.cargo)[:2, : self.place.slots].sum(axis=0)
+        return energy_terms(self.chain)[:, : self.place.slots].sum(axis=0)
 
     def views(self) -> State:
         windows, view = self.windows, self.place.view

@@ -8,6 +8,7 @@ from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.analysis.thermodynamics import DESCRIPTIONS, Spectrum
 from hpctherm.job import WangLandau
 from hpctherm.kernels import windows as books
+from hpctherm.kernels.walkers import KEEP_EVERY
 from hpctherm.method import Check, Entry, State, estimate
 from hpctherm.replicas.best import best_entries
 from hpctherm.wang_landau.density import Density
@@ -181,4 +182,27 @@ def snapshot_entries(density: Density, history: History) -> Entries:
 
 
 def system_entries(density: Density) -> Entries:
-    raise NotImplementedError
+    state, layout, entries = density.state, density.layout, {}
+    if (checks := state["slow_checks"].sum(axis=(0, 1, 2)))[0]:
+        entries["summary/rolled_back"] = Entry(checks[1] / checks[0], "the share of blocks that failed the slow check")
+    if "inverse_density" in density.family.observables:
+        reference, common = state["density_reference"], np.full(len(layout.bins), np.inf)
+        np.minimum.at(common, layout.bin[reference != 0], reference[reference != 0])
+        sums = state["sums"][..., -1] * np.exp(np.minimum(common[layout.bin] - reference, 0))[:, None]
+        ln_volume = density.merged(density.best + np.log(density.fine_mean(sums)) - common[density.bins])
+        if not density.is_absolute:
+            ln_volume -= np.logaddexp.reduce(ln_volume, axis=1, keepdims=True)
+        entries |= estimate("results/ln_volume", *from_replicates(ln_volume), "ln (g <1 / base density>), the bin's plain volume", BIN)
+    # Each walked bin gives the sample of the window that stood in it most.
+    visits = state["trials"].sum(axis=1)
+    order = density.cells[np.lexsort((-visits[density.cells], density.rank[density.cells]))]
+    cells = order[np.unique(density.rank[order], return_index=True)[1]]
+    kept = state["kept_states"][cells]
+    counts = np.minimum(np.ceil(state["trials"][cells] / KEEP_EVERY), kept.shape[2]).astype(int)
+    states = kept.reshape(*kept.shape[:3], *density.family.model.start.shape)
+    return entries | {
+        "kept/states": Entry(states, "[walked bin][group][k]: recent states, drawn from the base density within the bin"),
+        "kept/count": Entry(counts, "how many of the k are filled", ("walked_bin", "group")),
+        "kept/parent": Entry(density.parent, "the entry of /results that each walked bin is part of", ("walked_bin",)),
+        "kept/ln_g": Entry(density.best, "ln g from all walkers, then with each group left out", ("replicate", "walked_bin")),
+    }

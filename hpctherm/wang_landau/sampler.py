@@ -94,7 +94,7 @@ class WangLandauSampler:
         """Return the bins, a configuration inside them for each walker, energies known to occur, and a length."""
         family, settings = self.family, self.settings
         if hasattr(family, "survey"):
-            return family.survey(self.seed, self.team)
+            return family.survey(int(keys(self.seed, Purpose.PILOT)[0]))
         scout = self.make_block(self.whole(family.whole_range), range(1), Purpose.PILOT)
         target = family.bins if len(family.bins) else family.whole_range
         (packed,) = harvest(scout, 0, target, np.array([[0, len(family.bins)]]), ENTRY_PATIENCE)

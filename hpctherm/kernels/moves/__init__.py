@@ -1,0 +1,1 @@
+"""Move sets for general systems. Each gives its proposal, the reverse density and a controller."""

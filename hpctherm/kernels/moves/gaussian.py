@@ -1,0 +1,57 @@
+"""y = x + sigma z, with z standard normal.
+
+ln sigma is itself drawn around the cell's own value, and the reverse move is given the same sigma. With one fixed
+sigma in each bin, neighbouring bins would have to agree to 1 / sqrt(n) for any crossing to be accepted.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpctherm.kernels.generator import generator
+from hpctherm.kernels.jit import inline
+from hpctherm.kernels.moves.step import Position, Walker, adapt, next_gain, propose, reverse
+
+JITTER = 0.5  # The standard deviation of ln sigma.
+AIMED_STAY = 0.25
+
+
+class Gaussian(NamedTuple):
+    column: int
+    drawn: np.ndarray  # This proposal's ln sigma.
+
+
+@inline
+def draw_size(move: Any, walker: Walker, cell: int) -> float:
+    move.drawn[0] = walker.controls[cell, move.column + 1] + JITTER * generator(walker.stream).standard_normal()
+    return math.exp(move.drawn[0])
+
+
+@inline
+def log_chance_of_size(move: Any, walker: Walker, cell: int) -> float:
+    return (move.drawn[0] - walker.controls[cell, move.column + 1]) ** 2 * (-0.5 / JITTER**2)
+
+
+@inline
+def tune_size(move: Any, controls: np.ndarray, excess: float) -> None:
+    size = controls[move.column + 1] + 0.1 * next_gain(controls, move.column) * excess
+    controls[move.column + 1] = min(max(size, -100.0), 100.0)
+
+
+@propose.register(Gaussian)
+def propose_gaussian(move: Gaussian, walker: Walker, ensemble: Any, here: Position) -> float:
+    sigma, rng = draw_size(move, walker, here.cell), generator(walker.stream)
+    for index in range(len(walker.x)):
+        walker.y[index] = walker.x[index] + sigma * rng.standard_normal()
+    return log_chance_of_size(move, walker, here.cell)
+
+
+@reverse.register(Gaussian)
+def reverse_gaussian(move: Gaussian, walker: Walker, ensemble: Any, here: Position, there: Position) -> float:
+    return log_chance_of_size(move, walker, there.cell)
+
+
+@adapt.register(Gaussian)
+def adapt_gaussian(move: Gaussian, controls: np.ndarray, stayed: bool, accepted: bool) -> None:
+    tune_size(move, controls, stayed - AIMED_STAY)

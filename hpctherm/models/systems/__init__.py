@@ -1,0 +1,1 @@
+"""Built-in systems. Each is a file on the same contract as a user's own."""
