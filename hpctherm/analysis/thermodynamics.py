@@ -34,7 +34,7 @@ class Spectrum(NamedTuple):
 
     def supports(self, temperature: float) -> bool:
         logs = self.log_weights(temperature, slice(1))[0]
-        edges = [logs[:2].max()] * self.cut_below + [logs[-2:].max()] * self.cut_above
+        edges = [end.max() for end, cut in ((logs[:2], self.cut_below), (logs[-2:], self.cut_above)) if cut]
         return self.bin_width <= temperature and all(edge - logs.max() < np.log(NEGLIGIBLE_EDGE) for edge in edges)
 
     def at(self, temperature: float) -> list[np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpctherm.kernels.jit import inline
-from hpctherm.kernels.vector import Vector, convert, multiply_add, reinterpret, where
+from hpctherm.kernels.vector import Vector, convert, first_lane, full, multiply_add, reinterpret, where
 
 LN_2 = np.log(2)
 
@@ -31,3 +31,9 @@ def exponential(x: Vector) -> Vector:
     y = multiply_add(multiply_add(y, x, 5.5507133e-2), x, 2.4022120e-1)
     y = multiply_add(multiply_add(y, x, 6.9314697e-1), x, 1.0)
     return reinterpret(reinterpret(y, np.uint64) + (reinterpret(rounded, np.uint64) << 52), np.float64)
+
+
+@inline
+def quick_exp(x: float) -> float:
+    """The same for one number. A call to the C library would cost a general walk a quarter of its time."""
+    return first_lane(exponential(full(x, np.float64, 2)))

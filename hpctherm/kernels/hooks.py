@@ -17,6 +17,7 @@ from numba.extending import NativeValue, models, overload, register_model, typeo
 
 from hpctherm.kernels import cache
 from hpctherm.kernels.jit import INNER
+from hpctherm.kernels.vector import Code, instruction
 
 # Users may allocate, and an index out of range must be an error rather than a wrong result.
 USER = INNER | {"_nrt": True, "boundscheck": True}
@@ -77,6 +78,28 @@ def allow(function: Callable[..., Any], **options: Any) -> None:
         overload(function, jit_options=USER | options, strict=False)(lambda *_, **__: function)
 
 
+@instruction
+def lend(array: Any) -> Any:
+    """Return the array without its reference count, which a user's function would update, atomically, at each call."""
+
+    def emit(code: Code, value: Any) -> Any:
+        lent = code.context.make_array(array)(code.context, code.builder, value)
+        lent.meminfo, lent.parent = lent.meminfo.type(None), lent.parent.type(None)
+        return lent._getvalue()
+
+    return array, emit
+
+
+@instruction
+def drop_reference(kind: Any) -> Any:
+    return types.none, lambda code, value: code.context.nrt.decref(code.builder, kind, value)
+
+
+def release(value: Any) -> None:
+    """Free what a hook returned: kernels themselves count no references."""
+    drop_reference(value)
+
+
 @numba.njit
 def probe(hook: Hook, arguments: tuple[Any, ...]) -> int:
     """Exists to be compiled, which tells whether a hook can be."""
@@ -85,6 +108,7 @@ def probe(hook: Hook, arguments: tuple[Any, ...]) -> int:
 
 
 cache.attach(probe)
+allow(release, forceinline=True)
 
 
 def as_terms(energy: Any) -> tuple[float, float]:

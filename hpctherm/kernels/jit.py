@@ -30,21 +30,15 @@ def inline(function: Function) -> Function:
 
 def generic(stub: Callable[..., Any]) -> Any:
     """Compile one body for each named-tuple class of the first argument; add them with `.register(cls)`."""
-    bodies: dict[tuple[Any, bool], Callable[..., Any]] = {}
+    bodies: dict[Any, Callable[..., Any]] = {}
 
-    def chooser(allocates: bool) -> Callable[..., Any]:
-        def choose(*arguments: Any) -> Any:
-            kind = getattr(arguments[0], "instance_class", None)
-            return bodies.get((kind, allocates), None if allocates or (kind, True) in bodies else stub)
+    @overload(stub, jit_options=INNER | {"forceinline": True}, strict=False)
+    def choose(*arguments: Any) -> Any:
+        return bodies.get(getattr(arguments[0], "instance_class", None), stub)
 
-        return choose
-
-    for allocates in False, True:
-        overload(stub, jit_options=INNER | {"forceinline": True, "_nrt": allocates}, strict=False)(chooser(allocates))
-
-    def register(kind: type, allocates: bool = False) -> Callable[[Function], Function]:
+    def register(kind: type) -> Callable[[Function], Function]:
         def add(body: Function) -> Function:
-            bodies[kind, allocates] = body
+            bodies[kind] = body
             return body
 
         return add

@@ -222,6 +222,11 @@ def width(vector: Any) -> Any:
 
 
 @instruction
+def first_lane(vector: Any) -> Any:
+    return vector.dtype, lambda code, value: code.builder.extract_element(value, INT32(0))
+
+
+@instruction
 def where(mask: Any, then: Any, otherwise: Any) -> Any:
     vector = common(then, otherwise)
     return vector, lambda code, m, a, b: code.builder.select(

@@ -1,15 +1,15 @@
 """The store of replicas of a general system, and its walk under each method."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpctherm.kernels import replicas
 from hpctherm.kernels.contract import Functions
+from hpctherm.kernels.elementary import quick_exp
 from hpctherm.kernels.ensembles import Canonical, Flat, admit
 from hpctherm.kernels.exchange import Chain
-from hpctherm.kernels.hooks import call
+from hpctherm.kernels.hooks import call, lend
 from hpctherm.kernels.jit import inline, kernel
 from hpctherm.kernels.moves.step import MOVED, Position, Walker, copy_into, passes_slow_check, step
 from hpctherm.kernels.windows import COUNTING_FROM, FLATTENING, PHASE, TALLIES, Windows, cell_of, cells_of, tally
@@ -61,8 +61,9 @@ class Walkers(NamedTuple):
 @inline
 def take_up(walkers: Walkers, slot: int) -> Walker:
     walkers.fresh[0] = False
-    x, stream, checks = walkers.states[slot], walkers.streams[slot], walkers.checks[slot]
-    return Walker(walkers.functions, x, walkers.proposal, stream, walkers.controls, walkers.gradients, walkers.fresh, checks)
+    x, y, stream = lend(walkers.states[slot]), lend(walkers.proposal), lend(walkers.streams[slot])
+    controls, gradients = lend(walkers.controls), lend(walkers.gradients)
+    return Walker(walkers.functions, x, y, stream, controls, gradients, walkers.fresh, walkers.checks[slot])
 
 
 @inline
@@ -111,10 +112,9 @@ def enter_in_ledger(walkers: Walkers, windows: Windows, slot: int, group: int, b
     energy, jump = here.terms[0] + here.terms[1], here.cell - before
     if abs(jump) <= band:
         ledger.accepted[np.uint64(before), np.uint64(band + jump)] += 1
-        if jump:
-            # This weight makes g_i P_ij symmetric, whatever the move's own asymmetry.
-            weight = math.exp(min(windows.ln_g[at] - windows.ln_g[np.uint64(before)], 600.0) / 2)
-            windows.flows[group, np.uint64(before), np.uint64(band + jump)] += weight
+        # This weight makes g_i P_ij symmetric, whatever the move's own asymmetry.
+        weight = quick_exp((windows.ln_g[at] - windows.ln_g[np.uint64(before)]) / 2)
+        windows.flows[group, np.uint64(before), np.uint64(band + jump)] += weight
     excess = energy - windows.axis.centres[np.uint64(here.cell - windows.bounds[window, 2])]
     ledger.halves[at, np.uint64(excess >= 0)] += 1
     sums, count = windows.sums[group, at], np.int64(windows.trials[group, at])
@@ -126,7 +126,7 @@ def enter_in_ledger(walkers: Walkers, windows: Windows, slot: int, group: int, b
     if walkers.has_density:
         if ledger.reference[at] == 0:
             ledger.reference[at] = here.log_density or 1e-300
-        sums[-1] += math.exp(min(ledger.reference[at] - here.log_density, 600.0))
+        sums[-1] += quick_exp(ledger.reference[at] - here.log_density)
     if count % KEEP_EVERY == 0 and ledger.kept.shape[2]:
         copy_into(ledger.kept[group, at, count // KEEP_EVERY % ledger.kept.shape[2]], walkers.states[slot])
     if energy < windows.best_energy[slot]:
@@ -147,7 +147,7 @@ def wander(walkers: Walkers, windows: Windows, chain: Chain, window: int, steps:
         cell = cell_of(windows, window, walkers.bond_energy[slot] + walkers.field_energy[slot])
         walker, group = take_up(walkers, slot), slot % windows.walkers % len(windows.visits)
         here = position_of(walkers, slot, ensemble, cell, (done + steps) // period > done // period)
-        call(walkers.functions.observables, walker.x, walkers.observed)
+        call(walkers.functions.observables, walker.x, lend(walkers.observed))
         for end in range(done + block, done + steps + 1, block):
             before, offered = here, -1
             if block > 1:
@@ -161,7 +161,7 @@ def wander(walkers: Walkers, windows: Windows, chain: Chain, window: int, steps:
                     copy_into(walker.x, ledger.saved)
                     here, offered, walker.fresh[0] = before, -1, False
             if len(walkers.observed) and walker.fresh[MOVED]:
-                call(walkers.functions.observables, walker.x, walkers.observed)
+                call(walkers.functions.observables, walker.x, lend(walkers.observed))
                 walker.fresh[MOVED] = False
             jump = offered - before.cell
             ledger.proposed[before.cell, band + jump if offered >= 0 and abs(jump) <= band else -1] += 1

@@ -41,6 +41,7 @@ class Bins:
         else:
             first = math.floor(start + 1e-6)
             count = round(stop - first, 6) if exact_top else math.floor(stop) + 1 - first
+        count = count if low <= high else 0
         return cls(anchor + first * width, width, count, discrete, parts, parts * np.arange(math.ceil(count) + 1))
 
     def __len__(self) -> int:

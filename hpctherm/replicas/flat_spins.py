@@ -54,16 +54,15 @@ class FlatSpinFamily:
 
     def bins_between(self, low: float | None, high: float | None, width: float | None) -> Bins:
         bottom, top = -self.bound if low is None else low, self.bound if high is None else high
+        bottom, top = max(bottom, -self.bound), min(top, self.bound)
         if self.gap and not width:
-            level = self.model.energy(np.ones(self.size, np.int8))
-            return Bins.covering(max(bottom, -self.bound), max(min(top, self.bound), bottom), self.gap, level, True)
+            return Bins.covering(bottom, top, self.gap, self.model.energy(np.ones(self.size, np.int8)), True)
         if not width:
             typical = math.sqrt((2 * np.sum(self.model.couplings**2) + np.sum(self.model.fields**2)) / self.size)
             width = round_width(min(typical / 2, max(top - bottom, typical / 10) / 50))
         anchor = low if low is not None else high or 0.0
         exact_top = high is not None and high <= self.bound
-        bottom = max(bottom, -self.bound)
-        return Bins.covering(bottom, max(min(top, self.bound), bottom), width, anchor, False, exact_top=exact_top)
+        return Bins.covering(bottom, top, width, anchor, False, exact_top=exact_top)
 
     def longest_jump(self, bins: Bins) -> int:
         return min(math.ceil(2 * self.strongest / bins.width - 1e-9), MAX_JUMP)

@@ -32,8 +32,10 @@ def nearest_minimum(move: Darting, x: np.ndarray) -> int:
     nearest, shortest = 0, math.inf
     for index in range(len(move.minima)):
         along(move.probe, x, -1.0, move.minima[index])
-        if (distance := dot(move.probe, move.probe)) < shortest:
-            nearest, shortest = index, distance
+        distance = dot(move.probe, move.probe)
+        if distance < shortest:
+            nearest = index
+            shortest = distance
     return nearest
 
 

@@ -4,14 +4,14 @@ ln sigma is itself drawn around the cell's own value, and the reverse move is gi
 sigma in each bin, neighbouring bins would have to agree to 1 / sqrt(n) for any crossing to be accepted.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpctherm.kernels.generator import generator
+from hpctherm.kernels.elementary import quick_exp
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.moves.step import Position, Walker, adapt, next_gain, propose, reverse
+from hpctherm.kernels.normal import fill_normal
 
 JITTER = 0.5  # The standard deviation of ln sigma.
 AIMED_STAY = 0.25
@@ -24,8 +24,9 @@ class Gaussian(NamedTuple):
 
 @inline
 def draw_size(move: Any, walker: Walker, cell: int) -> float:
-    move.drawn[0] = walker.controls[cell, move.column + 1] + JITTER * generator(walker.stream).standard_normal()
-    return math.exp(move.drawn[0])
+    fill_normal(walker.stream, move.drawn, None, JITTER)
+    move.drawn[0] += walker.controls[cell, move.column + 1]
+    return quick_exp(move.drawn[0])
 
 
 @inline
@@ -41,9 +42,7 @@ def tune_size(move: Any, controls: np.ndarray, excess: float) -> None:
 
 @propose.register(Gaussian)
 def propose_gaussian(move: Gaussian, walker: Walker, ensemble: Any, here: Position) -> float:
-    sigma, rng = draw_size(move, walker, here.cell), generator(walker.stream)
-    for index in range(len(walker.x)):
-        walker.y[index] = walker.x[index] + sigma * rng.standard_normal()
+    fill_normal(walker.stream, walker.y, walker.x, draw_size(move, walker, here.cell))
     return log_chance_of_size(move, walker, here.cell)
 
 

@@ -15,6 +15,7 @@ from hpctherm.kernels.generator import below, generator, uniform
 from hpctherm.kernels.hooks import call
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.moves.step import Position, Walker, adapt, next_gain, propose, reverse
+from hpctherm.kernels.normal import fill_normal
 
 AIMED_REACH = 0.4
 PROBE = 1e-4  # Of the length, for the parabola's curvature.
@@ -44,9 +45,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 @inline
 def draw_direction(walker: Walker, direction: np.ndarray) -> None:
-    rng = generator(walker.stream)
-    for index in range(len(direction)):
-        direction[index] = rng.standard_normal()
+    fill_normal(walker.stream, direction, None, 1.0)
     scale = 1 / math.sqrt(dot(direction, direction))
     for index in range(len(direction)):
         direction[index] *= scale

@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpctherm.kernels.contract import Functions
+from hpctherm.kernels.elementary import log_ratio
 from hpctherm.kernels.ensembles import Terms, admit, has_stayed, is_new, log_gain
-from hpctherm.kernels.generator import generator, uniform
+from hpctherm.kernels.generator import generator, next_word, uniform
 from hpctherm.kernels.hooks import call
 from hpctherm.kernels.jit import generic, inline
+from hpctherm.kernels.vector import first_lane, full
+from hpctherm.kernels.words import ONE
 
 MOVED = 2
 
@@ -73,8 +76,10 @@ def copy_into(target: np.ndarray, source: np.ndarray) -> None:
 
 
 @inline
-def is_taken(walker: Walker, log_ratio: float) -> bool:
-    return log_ratio >= 0 or (log_ratio > -40 and uniform(generator(walker.stream)) < math.exp(log_ratio))
+def draw_bar(walker: Walker) -> float:
+    """Return ln u, which a log ratio must exceed. Drawn before the proposal, it costs no waiting."""
+    odd = np.float32(np.int64(next_word(generator(walker.stream)) >> ONE) | 1)
+    return first_lane(log_ratio(full(odd, np.float32, 4), full(2.0**63, np.float32, 4)))
 
 
 @inline
@@ -99,6 +104,7 @@ def step(move: Any, walker: Walker, ensemble: Any, here: Position, tuning: bool,
     """Return where the walker is after one proposal, and the proposal's cell, or -1."""
     functions, cell, accepted, there = walker.functions, -1, False, here
     walker.fresh[1] = False
+    bar = draw_bar(walker)
     forward = propose(move, walker, ensemble, here)
     if not math.isnan(forward) and call(functions.in_domain, walker.y):
         terms = call(functions.energy, walker.y)
@@ -106,7 +112,7 @@ def step(move: Any, walker: Walker, ensemble: Any, here: Position, tuning: bool,
         if cell >= 0:
             there = Position(terms, call(functions.log_density, walker.y), cell)
             gain = log_gain(ensemble, here.cell, here.terms, cell, terms) + (there.log_density - here.log_density)
-            accepted = is_taken(walker, gain + (reverse(move, walker, ensemble, here, there) - forward))
+            accepted = gain + (reverse(move, walker, ensemble, here, there) - forward) > bar
             accepted = accepted and (not checking or passes_slow_check(walker, walker.y))
     if tuning:
         adapt(move, walker.controls[here.cell], has_stayed(ensemble, here.cell, cell, accepted), accepted)

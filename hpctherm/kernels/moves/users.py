@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpctherm.kernels.ensembles import admit, log_gain
-from hpctherm.kernels.hooks import Hook, call
+from hpctherm.kernels.hooks import Hook, call, release
 from hpctherm.kernels.moves.gaussian import draw_size, log_chance_of_size, tune_size
 from hpctherm.kernels.moves.step import (
     MOVED,
@@ -14,8 +14,8 @@ from hpctherm.kernels.moves.step import (
     Walker,
     adapt,
     copy_into,
+    draw_bar,
     enter,
-    is_taken,
     next_gain,
     passes_slow_check,
     propose,
@@ -65,9 +65,10 @@ class Own(NamedTuple):
     apply: Hook
 
 
-@step.register(Own, allocates=True)  # A move may hold arrays, which must be freed.
+@step.register(Own)
 def step_in_place(move: Own, walker: Walker, ensemble: Any, here: Position, tuning: bool, checking: bool) -> Any:
     functions, cell, accepted, log_density = walker.functions, -1, False, here.log_density
+    bar = draw_bar(walker)
     size = draw_size(move, walker, here.cell) if move.has_size else 1.0
     change, rise, log_ratio = call(move.propose, walker.x, walker.stream, size)
     terms = here.terms[0] + rise[0], here.terms[1] + rise[1]
@@ -83,12 +84,14 @@ def step_in_place(move: Own, walker: Walker, ensemble: Any, here: Position, tuni
         log_ratio += log_gain(ensemble, here.cell, here.terms, cell, terms) + (log_density - here.log_density)
         if move.has_size:
             log_ratio += log_chance_of_size(move, walker, cell) - log_chance_of_size(move, walker, here.cell)
-        accepted = is_taken(walker, log_ratio) and (not checking or passes_slow_check(walker, walker.y))
+        accepted = log_ratio > bar and (not checking or passes_slow_check(walker, walker.y))
     if tuning and move.has_size:
         tune_size(move, walker.controls[here.cell], accepted - AIMED_ACCEPTANCE)
+    if accepted:
+        call(move.apply, walker.x, change)
+    release(change)  # It may hold arrays.
     if not accepted:
         return here, cell
-    call(move.apply, walker.x, change)
     walker.fresh[MOVED] = True
     if abs(rise[0]) + abs(rise[1]) > 1e4 * (1 + abs(terms[0]) + abs(terms[1])):  # Such a fall leaves mostly rounding.
         summed = call(functions.energy, walker.x)
