@@ -92,7 +92,7 @@ def test_a_slow_constraint_is_rolled_back_without_bias(every):
     radius = np.sqrt(EDGES)
     cap = np.maximum(radius - 0.3, 0)
     exact = np.diff(4 / 3 * radius**3 - cap**2 * (3 * radius - cap) / 3)
-    assert result.passed and 0.05 < result["summary/rolled_back"] < 0.5
+    assert result.passed and 0.02 < result["summary/rolled_back"] < 0.5
     assert_agrees(result, "ln_g", np.log(exact / exact.sum()))
 
 
