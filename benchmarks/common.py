@@ -27,8 +27,8 @@ def heading(title):
     print(f"# {title}\n\n{name}; code for {os.environ.get('NUMBA_CPU_NAME', 'this processor')}\n", flush=True)
 
 
-def show(rows, *headers):
-    print(tabulate(rows, headers, tablefmt="github", floatfmt=".3g"), end="\n\n", flush=True)
+def show(rows, *headers, text=False):
+    print(tabulate(rows, headers, tablefmt="github", floatfmt=".3g", disable_numparse=text), end="\n\n", flush=True)
 
 
 def timed(work, *arguments, **options):

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
     from hpctherm.job import WangLandau as WangLandau
     from hpctherm.job import Well as Well
     from hpctherm.models.ising import Ising as Ising
+    from hpctherm.report.figures import figures as figures
+    from hpctherm.report.study import crossings as crossings
+    from hpctherm.report.study import merge as merge
+    from hpctherm.runtime.run import model as model
     from hpctherm.runtime.run import run as run
+    from hpctherm.runtime.solve import Solution as Solution
+    from hpctherm.runtime.solve import solve as solve
     from hpctherm.storage.result import Result as Result
     from hpctherm.storage.result import load as load
 
@@ -29,7 +35,10 @@ HOMES = {
         *("InstanceFile", "Lattice", "LennardJones", "Potts", "PythonFile", "Well"),
     ],
     "models.ising": ["Ising"],
-    "runtime.run": ["run"],
+    "report.figures": ["figures"],
+    "report.study": ["crossings", "merge"],
+    "runtime.run": ["model", "run"],
+    "runtime.solve": ["Solution", "solve"],
     "storage.result": ["Result", "load"],
 }
 __all__ = [name for names in HOMES.values() for name in names]

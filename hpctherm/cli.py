@@ -1,6 +1,7 @@
 """The command line. Imports wait until a command needs them, so that --help is quick."""
 
 import contextlib
+import functools
 import json
 import signal
 import sys
@@ -82,20 +83,20 @@ def example(name: str | None) -> None:
 @overrides
 def check(path: Path, overrides: tuple[str, ...]) -> None:
     """Validate a job, and say what it needs."""
-    from hpctherm.jobfile import read_job
+    from hpctherm.jobfile import read_jobs
     from hpctherm.runtime.build import build_method
     from hpctherm.runtime.checkpoints import flatten
 
     with ranks() as team:
-        job = team.everywhere(lambda: read_job(path, overrides))
-        method = team.everywhere(lambda: build_method(job, job.seed or 0, team))
-        if team.rank == 0:
+        for job in team.everywhere(lambda: read_jobs(path, overrides)):
+            method = team.everywhere(functools.partial(build_method, job, job.seed or 0, team))
             plan = method.plan()
             lines = [f"{key} = {json.dumps(value)}" for key, value in flatten(job.resolved()).items()]
             lines += ["", f"model: {method.family.model.describe()}", f"kernel: {plan.kernel}"]
             lines += [f"memory: about {plan.memory / 1e6:,.0f} MB on rank 0, beside the interpreter's 250 MB"]
-            lines += [f"ranks: it can use {plan.ranks}", *(f"note: {note}" for note in plan.notes)]
-            click.echo("\n".join(lines))
+            lines += [f"ranks: it can use {plan.ranks}", *(f"note: {note}" for note in plan.notes), ""]
+            if team.rank == 0:
+                click.echo("\n".join(lines))
 
 
 @main.command()
@@ -106,21 +107,59 @@ def run(path: Path, overrides: tuple[str, ...], quiet: bool) -> None:
     """Run a job, or resume it if its output exists."""
     signals.handle(signals.note)
     began = time.monotonic()
-    from hpctherm.jobfile import read_job
+    from hpctherm.jobfile import read_jobs
     from hpctherm.runtime.run import execute
     from hpctherm.storage.result import load
 
     def judge() -> int:
-        failed = [check for check in load(output).checks if not check.passed]
-        for check in failed:
-            click.echo(f"hpctherm: check failed: {check.name}: {check.message}", err=True)
+        failed = [(output, check) for output in outputs for check in load(output).checks if not check.passed]
+        for output, check in failed:
+            click.echo(f"hpctherm: {output} failed a check: {check.name}: {check.message}", err=True)
         return CHECK_FAILED if failed else 0
 
     with ranks(quiet) as team:
-        job = team.everywhere(lambda: read_job(path, overrides))
-        output = job.output or path.with_suffix(".h5")
-        code = execute(job, output, team, began) or team.at_root(judge)
+        code, outputs = execute(team.everywhere(lambda: read_jobs(path, overrides)), team, began)
+        code = code or team.at_root(judge)
     leave(code)
+
+
+@main.command()
+@click.argument("path", metavar="FILE", type=PATH)
+@click.option("--format", help="maxcut, ising-plus, ising-minus, qubo, qubo-symmetric or orlib. There is no default.")
+@click.option("--maximize", is_flag=True, help="Maximise an objective that the format minimises.")
+@click.option("--problem", type=int, help="Which problem of an orlib file, counting from 1.")
+@click.option("--target", type=float, help="Stop at this value, in the file's own terms.")
+@click.option("--time-limit", type=float, help="Stop after this many seconds. By default 60, or sooner once restarts stop helping and there is no target.")
+@click.option("--seed", type=int)
+@click.option("--output", type=PATH, help="Save to this HDF5 file, and go on from it next time.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of text.")
+@click.option("--quiet", is_flag=True, help="Show no progress.")
+def solve(
+    path: Path,
+    format: str | None,
+    maximize: bool,
+    problem: int | None,
+    target: float | None,
+    time_limit: float | None,
+    seed: int | None,
+    output: Path | None,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Find the best state of an instance."""
+    from hpctherm.runtime.solve import find, read_problem
+
+    with ranks(quiet) as team:
+        model = team.everywhere(lambda: read_problem(path, format, maximize, problem))
+        signals.handle(signals.note)
+        found, code = find(model, target, time_limit, seed, output, team)
+        if team.rank == 0 and as_json:
+            click.echo(json.dumps(vars(found)))
+        elif team.rank == 0:
+            verdict = {None: "", True: ", which reaches the target", False: f", which misses the target of {target}"}
+            click.echo(f"# {found.name} {found.objective:.15g}{verdict[found.reached_target]}; {found.seconds:.3g} s, seed {found.seed}")
+            click.echo("\n".join(f"{label} {value}" for label, value in found.assignment.items()))
+    leave(code or CHECK_FAILED * (found.reached_target is False))
 
 
 def leave(code: int) -> None:
@@ -133,18 +172,42 @@ def leave(code: int) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of text.")
 @click.option("--csv", type=PATH, help="Also write a table to this file.")
 @click.option("--table", type=click.Choice(["results", "thermodynamics", "samples"]), default="results", help="Which table --csv writes.")
-def report(paths: tuple[Path, ...], as_json: bool, csv: Path | None, table: str) -> None:
+@click.option("--html", type=PATH, help="Also write a page with figures to this file.")
+@click.option("--merge", is_flag=True, help="Pool the tempering runs that differ only in their seeds.")
+def report(paths: tuple[Path, ...], as_json: bool, csv: Path | None, table: str, html: Path | None, merge: bool) -> None:
     """Show results, checks and progress, of a running job too."""
 
     def work() -> None:
-        from hpctherm.report import tables
+        from hpctherm.report import study, tables
         from hpctherm.storage.result import load
 
         results = [load(path) for path in paths]
-        with writing(csv):
+        results = study.merge(results) if merge else results
+        with writing(csv, html):
             if csv:
                 tables.write_csv(results, csv, table)
-        click.echo(tables.as_json(results) if as_json else "\n\n\n".join(map(tables.as_text, results)))
+            if html:
+                from hpctherm.report.page import as_html
+
+                html.write_text(as_html(results), encoding="utf-8")
+        click.echo(tables.as_json(results) if as_json else tables.all_as_text(results))
+
+    once(work)
+
+
+@main.command()
+@click.argument("path", metavar="JOB.toml", type=PATH)
+@click.option("--sample", type=click.IntRange(0), default=0, help="Which sample, counting from 0.")
+@overrides
+def export(path: Path, sample: int, overrides: tuple[str, ...]) -> None:
+    """Print an Ising model's couplings and fields, in the format ising-minus."""
+
+    def work() -> None:
+        from hpctherm.jobfile import read_jobs
+        from hpctherm.models.instances import instance_lines
+        from hpctherm.runtime.run import model
+
+        sys.stdout.writelines(instance_lines(model(read_jobs(path, overrides)), sample))
 
     once(work)
 

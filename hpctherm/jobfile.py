@@ -16,7 +16,7 @@ from hpctherm.models.instances import FORMATS
 MAX_BYTES = 10**7
 
 
-def read_job(path: Path, overrides: Iterable[str] = ()) -> Job:
+def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
     """Read a job file. An override is `table.key=value`; paths are relative to the file."""
     try:
         with path.open("rb") as file:
@@ -34,7 +34,18 @@ def read_job(path: Path, overrides: Iterable[str] = ()) -> Job:
     for table, key in (settings, "output"), (settings.get("model"), "path"):
         if isinstance(table, dict) and isinstance(table.get(key), str):
             table[key] = path.parent / Path(table[key]).expanduser()
-    return validate(settings, str(path))
+    return [validate(each, str(path)) for each in one_for_each_shape(settings)]
+
+
+def one_for_each_shape(settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """A list of shapes is a study: a job for each, whose output is named after its shape."""
+    model, output = settings.get("model"), settings["output"]
+    shapes = model.get("shape") if isinstance(model, dict) else None
+    if not (isinstance(shapes, list) and shapes and all(isinstance(shape, list) for shape in shapes)):
+        return [settings]
+    names = ["x".join(map(str, shape)) for shape in shapes]
+    outputs = [output.with_stem(f"{output.stem}-{name}") if isinstance(output, Path) else output for name in names]
+    return [settings | {"model": model | {"shape": shape}, "output": each} for shape, each in zip(shapes, outputs, strict=True)]
 
 
 def apply_override(settings: dict[str, Any], override: str) -> None:

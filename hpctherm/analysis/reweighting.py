@@ -1,9 +1,10 @@
 """Curves between the rungs, by multi-histogram reweighting (Ferrenberg and Swendsen; the unbinned form is MBAR)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hpctherm.analysis.jackknife import Estimate, from_replicates
 
@@ -50,14 +51,14 @@ def histogram(energies: np.ndarray, magnetizations: np.ndarray, blocks: int) -> 
     return np.bincount(index, energies.ravel()) / np.bincount(index), np.reshape(sums, (4, blocks, count)).swapaxes(0, 1)
 
 
-def reweight(result: Mapping[str, Any], targets: Sequence[float], most_samples: int | None = None) -> dict[str, Estimate]:
+def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimate]:
     """Estimate at any betas, at scale 1, from a run's stored series. Betas outside the ladder give NaN."""
     rungs, wanted = result["scale"] == 1, np.array(targets, float)
     betas, reference = result["beta"][rungs], result["series/reference"][rungs]
     series = result["series/energy"][rungs]
     spins = result["series/magnetization"][rungs] if "series/magnetization" in result else np.ones_like(series)
     guesses = result.get("samples/ln_z", result["ln_z"][None])[:, rungs]
-    samples, found = len(guesses[:most_samples]), []
+    samples, found = len(guesses), []
     with np.errstate(divide="ignore", invalid="ignore"):
         for sample in range(samples):
             energies = series[:, sample] + reference[:, sample, None, None]

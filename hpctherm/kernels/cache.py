@@ -11,6 +11,7 @@ import hashlib
 import os
 import pickle
 import sys
+import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,7 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 
 LOCK_PATIENCE = 300  # Seconds; a stalled process must not hold up the others for ever.
+spent = [0.0]
 
 
 @functools.cache
@@ -79,12 +81,21 @@ class KernelCache(NullCache):
             yield
 
 
+def seconds_spent() -> float:
+    """Return how long this process has spent on compiling and loading kernels."""
+    return spent[0]
+
+
 def attach(dispatcher: Any) -> None:
     cache = dispatcher._cache = KernelCache(f"{dispatcher.__module__}.{dispatcher.__name__}")
     compile_now = dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:
-        with cache.turn(signature):
-            return compile_now(signature)
+        before, began = spent[0], time.monotonic()
+        try:
+            with cache.turn(signature):
+                return compile_now(signature)
+        finally:
+            spent[0] = before + time.monotonic() - began  # Includes any kernels that this one calls.
 
     dispatcher.compile = compile_in_turn

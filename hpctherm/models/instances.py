@@ -1,6 +1,7 @@
 """Instance files: what their three columns mean in each format."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -131,3 +132,15 @@ def to_ising(form: Format, sites: np.ndarray, weights: np.ndarray, size: int, ma
 
     model = Ising.from_edges(sites[paired], -quadratic / factor, -linear / factor, size)
     return replace(model, objective=Objective(form.objective, factor, float(offset), form.binary, evaluate))
+
+
+def instance_lines(model: Ising, sample: int) -> Iterator[str]:
+    """Write a sample in the format ising-minus, with sites counted from 1."""
+    if not isinstance(model, Ising) or sample >= model.samples:
+        raise InputError(f"this job has no Ising sample {sample}")
+    fielded = np.flatnonzero(model.fields)
+    yield f"{model.size} {len(model.bonds) + len(fielded)}\n"
+    for (i, j), coupling in zip(np.sort(model.bonds).tolist(), model.couplings_of(sample).tolist(), strict=True):
+        yield f"{i + 1} {j + 1} {coupling!r}\n"
+    for site in fielded:
+        yield f"{site + 1} {site + 1} {float(model.fields[site])!r}\n"

@@ -45,8 +45,7 @@ class ThermalSpins:
         self.is_ferro = bool(np.all(model.couplings > 0)) and model.disorder is None
         degree = int(self.graph.degrees.max())
         strongest = 3.5 * degree if self.is_gaussian and self.samples > 1 else float(model.strengths().max())
-        exponent = 2 * settings.points[-1] * (max(settings.scales) * strongest + np.abs(model.fields).max())
-        single = bool(exponent * 2.0**-24 < 1e-5)
+        single = self.is_single_enough(settings, strongest)
         self.lane = LaneType.choose(np.array([1, np.pi]) if self.is_gaussian else model.couplings, strongest, single)
         narrow = self.lane.dtype is np.float32 or (self.lane.is_integer and (single or not self.has_field))
         self.precision = np.float32 if narrow else np.float64
@@ -63,6 +62,11 @@ class ThermalSpins:
         self.notes: list[str] = []
         self.update_cost = 0.2 if self.uses_bits else max(1, self.graph.degrees.mean() / 20)
         self.slots_per_rank = 64 * WORDS if self.uses_bits else 64
+
+    def is_single_enough(self, settings: Tempering, strongest: float) -> bool:
+        """Return whether float32 leaves every exponent right to 1e-5."""
+        exponent = 2 * settings.points[-1] * (max(settings.scales) * strongest + np.abs(self.model.fields).max())
+        return bool(exponent * 2.0**-24 < 1e-5)
 
     def table_levels(self) -> tuple[np.ndarray, int]:
         """Return the positive values of the bond field, if they are few, and the step between them."""

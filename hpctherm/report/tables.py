@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from hpctherm.report.study import crossings
 from hpctherm.storage.result import Result
 
 SHOWN = "energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder", "overlap2", "overlap_binder"
+CROSSINGS = "Crossings of successive sizes (the errors are statistical, and leave out the drift with size)"
 MOST_ROWS = 40
 IN_JSON = "results", "ladder", "best", "thermodynamics", "summary", "windows"
 
@@ -51,7 +53,9 @@ def tables(result: Result) -> dict[str, dict[str, list[str]]]:
             table["swap_rate"] = [f"{rate:.3f}" for rate in rates] + [""] * (len(result["beta"]) - len(rates))
         relative = not result.get("ladder/ln_z_absolute", True)
         return {"Rungs" + " (ln_z is relative to the hottest)" * relative: table}
-    found = {}
+    found: dict[str, dict[str, list[str]]] = {}
+    if result.method != "wang_landau":
+        return found
     if "ln_g" in result:
         rows = spaced(len(result["ln_g"]), MOST_ROWS // 2)
         names = ["energy", "ln_g", "temperature", "magnetization_abs"]
@@ -80,7 +84,7 @@ def facts(result: Result) -> dict[str, str]:
         found["best energy"] = f"{np.mean(best):.12g}" + ", on average over samples" * (np.ndim(best) > 0)
     if "best/objective" in result:
         found["best objective"] = f"{result['best/objective']:.15g}"
-    names = [name for name in result.group("summary") if not name.endswith("_error")]
+    names = [name for name in result.group("summary") if name.removesuffix("_error") == name or name == "rms_error"]
     return found | {name.replace("_", " "): cells[0] for name, cells in columns(result, "summary", names).items()}
 
 
@@ -100,6 +104,23 @@ def as_text(result: Result) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def crossing_table(results: list[Result]) -> dict[str, list[str]]:
+    found = crossings(results)
+    return {
+        "quantity": [each.quantity for each in found],
+        "sides": ["{} and {}".format(*each.sides) for each in found],
+        "T_c": [with_error(each.temperature, each.error) for each in found],
+        "beta_c": [with_error(1 / each.temperature, each.error / each.temperature**2) for each in found],
+    }
+
+
+def all_as_text(results: list[Result]) -> str:
+    parts, table = [as_text(result) for result in results], crossing_table(results)
+    if table["T_c"]:
+        parts.append(f"{CROSSINGS}\n{tabulate(table, 'keys', disable_numparse=True)}")
+    return "\n\n\n".join(parts)
+
+
 def plain(values: Any) -> Any:
     """JSON has no NaN, so what could not be estimated is null."""
     array = np.asarray(values)
@@ -115,8 +136,10 @@ def as_object(result: Result) -> dict[str, Any]:
 
 
 def as_json(results: list[Result]) -> str:
-    objects = [as_object(result) for result in results]
-    return json.dumps(objects[0] if len(objects) == 1 else objects, allow_nan=False)
+    if len(results) == 1:
+        return json.dumps(as_object(results[0]), allow_nan=False)
+    found = [each._asdict() for each in crossings(results)]
+    return json.dumps({"runs": [as_object(result) for result in results], "crossings": found}, allow_nan=False)
 
 
 def write_csv(results: list[Result], path: Path, group: str = "results") -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.job import Job
 from hpctherm.method import Entry, Method, State
 from hpctherm.runtime.team import Ranks
 from hpctherm.storage import file
@@ -41,15 +40,13 @@ def versions() -> str:
 
 
 class Checkpoints:
-    def __init__(self, job: Job, seed: int, method: Method, output: Output, team: Ranks) -> None:
-        self.job, self.seed, self.method, self.output, self.team = job, seed, method, output, team
+    def __init__(self, settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks) -> None:
+        self.settings, self.seed = settings | {"seed": seed}, seed
+        self.method, self.output, self.team = method, output, team
         self.fingerprint = method.family.model.fingerprint()
         first = team.at_root(lambda: self.fingerprint)
         if team.highest([first != self.fingerprint])[0]:
             team.share(InputError("the ranks built different models: do they read the same files, and seed any random numbers?"))
-
-    def settings(self) -> dict[str, Any]:
-        return self.job.resolved() | {"seed": self.seed}
 
     def audit(self, state: State) -> None:
         def check() -> None:
@@ -71,7 +68,7 @@ class Checkpoints:
         attributes = {
             "status": status,
             "method": method.name,
-            "job": json.dumps(self.settings()),
+            "job": json.dumps(self.settings),
             "seed": self.seed,
             "versions": versions(),
             "model": model.describe(),
@@ -83,7 +80,7 @@ class Checkpoints:
         self.output.save(entries, attributes)
 
     def differences(self, attributes: dict[str, Any]) -> list[str]:
-        old, new = flatten(json.loads(attributes["job"])), flatten(self.settings())
+        old, new = flatten(json.loads(attributes["job"])), flatten(self.settings)
         if "wang_landau.windows" not in new:  # The number that the first start chose stays.
             old.pop("wang_landau.windows", None)
         found = [

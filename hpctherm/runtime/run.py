@@ -6,15 +6,16 @@ import os
 import secrets
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from hpctherm.errors import HpcthermError, InputError
 from hpctherm.job import Job
-from hpctherm.jobfile import read_job, validate
+from hpctherm.jobfile import read_jobs, validate
 from hpctherm.method import Method
 from hpctherm.runtime import signals
-from hpctherm.runtime.build import build_method
+from hpctherm.runtime.build import build_method, build_model
 from hpctherm.runtime.checkpoints import Checkpoints, Unsound
 from hpctherm.runtime.progress import Display, speaking
 from hpctherm.runtime.team import Ranks, world
@@ -25,23 +26,44 @@ from hpctherm.storage.result import Result, load
 log = logging.getLogger("hpctherm")
 
 
-def run(job: Job | dict[str, Any] | str | os.PathLike[str], comm: Any = None, *, quiet: bool = False) -> Result:
-    """Run a job, or resume it if its output exists. Every rank of `comm` calls this, and gets the result.
+AnyJob = Job | list[Job] | dict[str, Any] | str | os.PathLike[str]
 
-    By default the ranks are those of the launcher, if there is one. SIGINT and SIGTERM save, and then raise
-    KeyboardInterrupt and SystemExit; SIGUSR1 and `wall_time` return a result whose status is "stopped".
+
+def run(job: AnyJob, comm: Any = None, *, quiet: bool = False) -> Any:
+    """Run a job, or resume it if its output exists. Every rank of `comm` calls this, and gets the Result.
+
+    A job file that lists several shapes gives a list of them. By default the ranks are those of the launcher, if
+    there is one. SIGINT and SIGTERM save, and then raise KeyboardInterrupt and SystemExit; SIGUSR1 and `wall_time`
+    return a result whose status is "stopped".
     """
     began = time.monotonic()
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(signals.caught())
-        team = stack.enter_context(Ranks(world() if comm is None else comm).together())
-        stack.enter_context(speaking(team.rank, quiet))
-        checked = team.everywhere(lambda: as_job(job))
-        path = checked.output or team.at_root(lambda: Path(stack.enter_context(tempfile.TemporaryDirectory()), "run.h5"))
-        stopped = execute(checked, path, team, began)
-        result = team.at_root(lambda: load(path))
+    with session(comm, quiet) as team, contextlib.ExitStack() as stack:
+        jobs = team.everywhere(lambda: as_jobs(job))
+        if not all(each.output for each in jobs):
+            folder = Path(team.at_root(lambda: stack.enter_context(tempfile.TemporaryDirectory())))
+            jobs = [each.model_copy(update={"output": each.output or folder / f"{k}.h5"}) for k, each in enumerate(jobs)]
+        stopped, paths = execute(jobs, team, began)
+        results = team.at_root(lambda: [load(path) for path in paths])
     raise_if_cancelled(stopped)
-    return result
+    return results if len(jobs) > 1 else results[0]
+
+
+@contextlib.contextmanager
+def session(comm: Any, quiet: bool) -> Iterator[Ranks]:
+    with signals.caught(), Ranks(world() if comm is None else comm).together() as team, speaking(team.rank, quiet):
+        yield team
+
+
+def model(job: AnyJob) -> Any:
+    """Return a job's model. `couplings_of(k)` of an Ising model gives sample k."""
+    first, *others = as_jobs(job)
+    if others:
+        raise InputError("this job lists several shapes; pick one with model.shape")
+    seed = first.seed if first.seed is not None or first.output is None else Output(first.output).stored_seed()
+    built = build_model(first.model, seed or 0)
+    if seed is None and getattr(built, "disorder", None) and getattr(first.model, "seed", None) is None:
+        raise InputError("the couplings depend on the seed: give one, or run the job first")
+    return built
 
 
 def raise_if_cancelled(code: int) -> None:
@@ -49,25 +71,39 @@ def raise_if_cancelled(code: int) -> None:
         raise KeyboardInterrupt if code == signals.INTERRUPTED else SystemExit(code)
 
 
-def as_job(job: Job | dict[str, Any] | str | os.PathLike[str]) -> Job:
-    return job if isinstance(job, Job) else validate(job, "job") if isinstance(job, dict) else read_job(Path(job))
+def as_jobs(job: AnyJob) -> list[Job]:
+    if isinstance(job, list):
+        return job
+    return [job] if isinstance(job, Job) else [validate(job, "job")] if isinstance(job, dict) else read_jobs(Path(job))
 
 
-def choose_seed(given: int | None, output: Output) -> int:
-    if given is None and (given := output.stored_seed()) is None:
-        return secrets.randbits(48)
-    return given
+def choose_seed(given: int | None, output: Output | None) -> int:
+    if given is None and output:
+        given = output.stored_seed()
+    return secrets.randbits(48) if given is None else given
 
 
-def execute(job: Job, path: Path, team: Ranks, began: float) -> int:
-    """Return 0 if the job is finished, and else the exit code of what stopped it."""
-    output = Output(path)
+def execute(jobs: list[Job], team: Ranks, began: float) -> tuple[int, list[Path]]:
+    """Return the exit code of what stopped the jobs, or 0 if all are finished, and the outputs so far."""
+    prepared = [prepare(job, team) for job in jobs]  # So that a fault in the last is found before the first runs.
+    timer, paths = team.at_root(lambda: Timer(jobs[0].checkpoint, began)), []
+    while prepared:
+        job, seed, method, output = prepared.pop(0)
+        paths.append(output.path)
+        if stopped := carry_through(job.resolved(), seed, method, output, team, timer):
+            return stopped, paths
+    return 0, paths
+
+
+def prepare(job: Job, team: Ranks) -> tuple[Job, int, Method, Output]:
+    assert job.output is not None
+    output = Output(job.output)
     seed = team.at_root(lambda: choose_seed(job.seed, output))
-    return carry_through(job, seed, team.everywhere(lambda: build_method(job, seed, team)), output, team, began)
+    return job, seed, team.everywhere(lambda: build_method(job, seed, team)), output
 
 
-def carry_through(job: Job, seed: int, method: Method, output: Output, team: Ranks, began: float) -> int:
-    checkpoints = Checkpoints(job, seed, method, output, team)
+def carry_through(settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks, timer: Timer) -> int:
+    checkpoints = Checkpoints(settings, seed, method, output, team)
     with contextlib.ExitStack() as stack:
         team.at_root(lambda: stack.enter_context(output.locked()))
         status = checkpoints.resume()
@@ -75,7 +111,6 @@ def carry_through(job: Job, seed: int, method: Method, output: Output, team: Ran
             log.info(f"{output.path} is already finished")
             return 0
         announce(method, seed, team)
-        timer = team.at_root(lambda: Timer(job.checkpoint, began))
         display = stack.enter_context(contextlib.closing(Display()))
         if status is None:  # From now on there is something to report, and to roll back to.
             since = time.monotonic()

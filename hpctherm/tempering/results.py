@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hpctherm.analysis.jackknife import Estimate, from_replicates, jackknife, replicates
+from hpctherm.analysis import order
+from hpctherm.analysis.jackknife import from_replicates, jackknife, replicates
 from hpctherm.method import Check, Entry, estimate
 from hpctherm.replicas.best import best_entries
 from hpctherm.tempering.record import Record, Traffic
@@ -75,12 +76,15 @@ def within_samples(record: Record, name: str, description: str, formula: Callabl
     return average | estimate(f"samples/{name}", each.value.T, each.error.T, description, ("sample", "rung"))
 
 
-def across_samples(record: Record, formula: Callable[..., Any], *moments: str) -> Estimate:
-    """Form a quantity from moments that are averaged over samples."""
-    data = record.binned(*moments)
-    if record.family.samples == 1:
-        return jackknife(formula, *((sums[..., 0], counts[..., 0]) for sums, counts in data), in_time=True)
-    return jackknife(formula, *(((sums.sum(axis=0) / counts.sum()).T, 1) for sums, counts in data))
+def across_samples(record: Record, name: str, description: str, formula: Callable[..., Any], *moments: str) -> Entries:
+    """Form a ratio from moments that are averaged over samples."""
+    data, alone = record.binned(*moments), record.family.samples == 1
+    if not alone:
+        found = jackknife(formula, *(((sums.sum(axis=0) / counts.sum()).T, 1) for sums, counts in data))
+        return estimate(f"results/{name}", *found, description, RUNG)
+    values = formula(*(replicates(*each) for each in data))[..., 0]
+    kept = Entry(values, f"{description}: from all time bins, then with each left out", ("replicate", "rung"))
+    return estimate(f"results/{name}", *from_replicates(values, in_time=True), description, RUNG) | {f"replicates/{name}": kept}
 
 
 def thermal_entries(record: Record) -> Entries:
@@ -134,9 +138,9 @@ def spin_entries(record: Record) -> Entries:
             lambda m, m2: beta * np.maximum(m2 - m**2, 0),
             *("magnetization_abs", "magnetization2"),
         ),
-        ("binder", "1 - <M^4> / (3 <M^2>^2)", lambda m2, m4: 1 - m4 / (3 * m2**2), "magnetization2", "magnetization4"),
     ]
-    entries: Entries = {}
+    binder = "binder", "1 - <M^4> / (3 <M^2>^2)", order.binder, "magnetization2", "magnetization4"
+    entries = (across_samples if family.samples == 1 else within_samples)(record, *binder)
     if family.overlap_levels:
         wanted += [
             ("overlap", "<q>, with q = sum s s' / N for two copies", lambda q: q, "overlap"),
@@ -145,27 +149,22 @@ def spin_entries(record: Record) -> Entries:
             ("link_overlap", "<s_i s_j s'_i s'_j>, over bonds", lambda link: link, "link_overlap"),
             ("spin_glass_susceptibility", "N <q^2>", lambda q2: family.size * q2, "overlap2"),
         ]
-        ratio = across_samples(record, overlap_binder, "overlap2", "overlap4")
-        entries |= estimate("results/overlap_binder", *ratio, "(3 - [<q^4>] / [<q^2>]^2) / 2", RUNG)
+        description = "(3 - [<q^4>] / [<q^2>]^2) / 2"
+        entries |= across_samples(record, "overlap_binder", description, order.overlap_binder, "overlap2", "overlap4")
         entries |= overlap_distribution(record)
     if len(family.planes) and (family.is_ferro or family.overlap_levels):
-        order, norm = ("magnetization2", family.size**2) if family.is_ferro else ("overlap2", 1)
+        uniform, norm = ("magnetization2", family.size**2) if family.is_ferro else ("overlap2", 1)
         side, source = family.planes.shape[1], "spins" if family.is_ferro else "overlap"
-        length = across_samples(record, lambda zero, wave: correlation_length(zero / norm, wave, side), order, "wave")
+
+        def length(at_zero: np.ndarray, at_wave: np.ndarray) -> np.ndarray:
+            return order.correlation_length(at_zero / norm, at_wave, side)
+
         description = f"sqrt(chi(0) / chi(k) - 1) / (2 sin(k / 2)) of the {source}, with k = 2 pi / {side}"
-        entries |= estimate("results/correlation_length", *length, description, RUNG)
+        entries |= across_samples(record, "correlation_length", description, length, uniform, "wave")
         wanted.append(("wave_power", f"<|sum_x exp(ikx) ({source})_x|^2> / N^2, k = 2 pi / {side}", lambda w: w, "wave"))
     for arguments in wanted:
         entries |= within_samples(record, *arguments)
     return entries
-
-
-def overlap_binder(q2: np.ndarray, q4: np.ndarray) -> np.ndarray:
-    return (3 - q4 / q2**2) / 2
-
-
-def correlation_length(at_zero: np.ndarray, at_wave: np.ndarray, side: int) -> np.ndarray:
-    return np.sqrt(np.maximum(at_zero / at_wave - 1, 0)) / (2 * np.sin(np.pi / side))
 
 
 def overlap_distribution(record: Record) -> Entries:

@@ -169,11 +169,14 @@ class TemperingSampler:
         rungs = self.team.at_root(lambda: state["best_energies"].argmin(axis=0))
         return [tile.holding(rungs) for tile in self.tiles]
 
-    def snapshot(self) -> State:
-        state = self.team.collect(self.shape, ((tile.place.index, tile.export()) for tile in self.tiles))
+    def collect_best(self, state: State) -> State:
         bests = zip(self.tiles, self.winners(state), strict=True)
         pieces = [(index, {"best": tile.store.read(slots, best=True)}) for tile, (index, slots) in bests]
-        state |= self.team.collect((self.family.samples, self.settings.copies), pieces)
+        return self.team.collect((self.family.samples, self.settings.copies), pieces)
+
+    def snapshot(self) -> State:
+        state = self.team.collect(self.shape, ((tile.place.index, tile.export()) for tile in self.tiles))
+        state |= self.collect_best(state)
         if state:
             epochs = np.full((2, len(self.history), max((len(betas) for betas, _ in self.history), default=1)), np.nan)
             for epoch, (betas, rates) in enumerate(self.history):

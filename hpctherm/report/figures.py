@@ -1,0 +1,205 @@
+"""The figures of a report. They are plain matplotlib figures, made without pyplot."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, colors
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+from hpctherm.analysis import transitions
+from hpctherm.analysis.jackknife import from_replicates
+from hpctherm.analysis.reweighting import reweight
+from hpctherm.report import study
+from hpctherm.report.tables import spaced, with_error
+from hpctherm.storage.result import Result
+from hpctherm.tempering.ladder import DEAD_RATE
+
+LABELS = {
+    "energy": "energy",
+    "heat_capacity": "heat capacity",
+    "magnetization_abs": r"$\langle|M|\rangle$",
+    "susceptibility": "susceptibility",
+    "binder": "Binder ratio",
+    "overlap2": r"$\langle q^2\rangle$",
+    "overlap_binder": "overlap Binder ratio",
+    "correlation_length": r"correlation length $\xi$",
+    "link_overlap": "link overlap",
+}
+POINTS = {"fmt": "o", "markersize": 3, "linewidth": 1}
+Figures = dict[str, Figure]
+
+
+def panels(count: int) -> tuple[Figure, list[Any]]:
+    across = 2 if count in (1, 2, 4) else 3
+    rows = -(-count // across)
+    figure = Figure(figsize=(11 if count > 1 else 6, 3.4 * rows + 0.5 * (across == 2)), layout="constrained")
+    made = [figure.add_subplot(rows, min(across, count), index + 1) for index in range(count)]
+    for axes in made:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, made
+
+
+def temperature_axis(axes: Any, temperatures: np.ndarray, label: str) -> None:
+    finite = temperatures[np.isfinite(temperatures)]
+    axes.set(xlabel="temperature", ylabel=label, xscale="log" if finite.max() > 12 * finite.min() else "linear")
+
+
+def band(axes: Any, x: np.ndarray, value: np.ndarray, error: np.ndarray, **style: Any) -> None:
+    (line,) = axes.plot(x, value, linewidth=1, **style)
+    axes.fill_between(x, value - error, value + error, color=line.get_color(), alpha=0.25, linewidth=0)
+
+
+def observables(result: Result) -> Figure:
+    names = [name for name in LABELS if name in result]
+    names += [name for name in result.group("results") if name.startswith("observable") and "error" not in name][:7]
+    figure, made = panels(len(names))
+    temperatures, scales = 1 / result.beta, np.unique(result.scale)
+    between, curves = np.geomspace(result.beta[result.beta > 0][0], result.beta[-1], 120), {}
+    if "series/energy" in result and "samples/energy" not in result and result["series/energy"].shape[-1] >= 16:
+        curves = reweight(result, between)
+    for axes, name in zip(made, names, strict=True):
+        for index, scale in enumerate(scales):
+            rungs, color = result.scale == scale, f"C{index}"
+            axes.errorbar(temperatures[rungs], result[name][rungs], result[f"{name}_error"][rungs], color=color, label=f"scale {scale:g}", **POINTS)
+            if scale == 1 and name in curves:
+                band(axes, 1 / between, *curves[name], color=color, label="reweighted")
+        temperature_axis(axes, temperatures, LABELS.get(name, name.replace("_", " ")))
+    if len(scales) > 1 or curves:
+        made[0].legend(frameon=False)
+    return figure
+
+
+def ladder(result: Result) -> Figure:
+    figure, (moves, rates, flow) = panels(3)
+    history, kept = result["ladder/epoch_beta"], np.unique(result.beta)
+    for epoch, betas in enumerate([*history, kept], 1):
+        moves.plot(1 / betas, np.full(len(betas), epoch), "|", color="C0" if epoch <= len(history) else "C1")
+    temperature_axis(moves, 1 / kept, "epoch")
+    marks = spaced(len(history) + 1, 8)
+    moves.set_yticks(marks + 1, [str(mark + 1) if mark < len(history) else "final" for mark in marks])
+    lower, upper = result["ladder/pairs"].T
+    along, middle = result.beta[lower] != result.beta[upper], 2 / (result.beta[lower] + result.beta[upper])
+    if len(history):
+        rates.plot(2 / (history[0, 1:] + history[0, :-1]), result["ladder/epoch_swap_rate"][0], ".", color="0.7", label="first epoch")
+    for pairs, label in (along, "beta pairs"), (~along, "scale pairs"):
+        if pairs.any():
+            rates.plot(middle[pairs], result["ladder/swap_rate"][pairs], "o", markersize=3, label=label)
+    rates.axhline(DEAD_RATE, color="C3", linewidth=1, linestyle=":", label="dead")
+    temperature_axis(rates, 1 / kept, "swap rate")
+    rates.set_ylim(-0.02, 1.02)
+    rates.legend(frameon=False)
+    flow.plot([0, len(kept) - 1], [1, 0], color="0.7", linewidth=1, label="free diffusion")
+    flow.plot(result["ladder/flow"][result.scale == 1], "o", markersize=3, label="measured")
+    flow.set(xlabel="rung, from hot to cold", ylabel="share of replicas from the hot end")
+    flow.legend(frameon=False)
+    return figure
+
+
+def overlap_distribution(result: Result) -> Figure:
+    figure, (axes,) = panels(1)
+    rungs = np.flatnonzero(result.scale == 1)
+    rungs = rungs[spaced(len(rungs), 5)]
+    for rung, shade in zip(rungs, colormaps["plasma"](np.linspace(0.85, 0, len(rungs))), strict=True):
+        density = result["overlap/distribution"][rung], result["overlap/distribution_error"][rung]
+        band(axes, result["overlap/q"], *density, color=shade, label=f"T = {1 / result.beta[rung]:.3g}")
+    axes.set(xlabel="overlap q", ylabel="P(q)", ylim=(0, None))
+    axes.legend(frameon=False)
+    return figure
+
+
+def density_of_states(result: Result) -> Figure:
+    figure, (ln_g, errors, heat) = panels(3)
+    ln_g.plot(result.energy, result.ln_g, ".-" if len(result.energy) < 100 else "-", linewidth=1)
+    ln_g.set(xlabel="energy", ylabel="ln g")
+    errors.fill_between(result.energy, -result.ln_g_error, result.ln_g_error, alpha=0.25, linewidth=0, label="standard error")
+    difference = result.ln_g_wang_landau - result.ln_g_transition_matrix
+    errors.plot(result.energy, difference, color="C1", linewidth=1, label="Wang-Landau less transition matrix")
+    errors.set(xlabel="energy", ylabel="difference in ln g")
+    errors.legend(frameon=False, fontsize="small")
+    temperatures = result["thermodynamics/temperature"]
+    if len(temperatures):
+        band(heat, temperatures, result["thermodynamics/heat_capacity"], result["thermodynamics/heat_capacity_error"])
+        temperature_axis(heat, temperatures, "heat capacity")
+    else:
+        heat.set_axis_off()
+        heat.text(0.5, 0.5, "the range and bins\nsupport no temperature", ha="center", color="0.4")
+    return figure
+
+
+def convergence(result: Result) -> Figure:
+    figure, (windows, errors, times) = panels(3)
+    low, high = result["windows/energy_min"], result["windows/energy_max"]
+    windows.barh(np.arange(len(low)), high - low, 0.6, low)
+    windows.set(xlabel="energy", ylabel="window", yticks=spaced(len(low), 8), ylim=(-1, len(low)))
+    steps, error = result.get("snapshots/steps", np.zeros(0)), result.get("snapshots/error", np.zeros(0))
+    if (known := error > 0).any():
+        errors.loglog(steps[known], error[known], "o", markersize=3, label="estimated")
+        errors.plot(steps[known], error[known][-1] * np.sqrt(steps[known][-1] / steps[known]), color="0.7", label=r"steps$^{-1/2}$")
+        errors.legend(frameon=False)
+    errors.set(xlabel="steps", ylabel="RMS error of ln g")
+    for name in "climb", "descent":
+        if np.isfinite(taken := result.get(f"snapshots/{name}_steps", np.zeros(0))).any():
+            times.semilogx(steps, taken, "o-", markersize=3, linewidth=1, label=name)
+            times.legend(frameon=False)
+    times.set(xlabel="steps", ylabel="steps of a replica across the range", ylim=(0, None))
+    return figure
+
+
+def transition_matrices(result: Result) -> Figure:
+    figure, made = panels(2)
+    bins, jumps = result["transitions/bin"], result["transitions/jump"]
+    scale = ScalarMappable(colors.LogNorm(1e-4, 1), "viridis")
+    reach = np.abs(jumps[np.nanmax(np.nan_to_num(result["transitions/proposed"]), axis=0) > 0]).max(initial=1) + 0.5
+    for axes, name in zip(made, ("proposed", "accepted"), strict=True):
+        extent = -0.5, len(bins) - 0.5, jumps[0] - 0.5, jumps[-1] + 0.5
+        axes.imshow(result[f"transitions/{name}"].T, scale.cmap, scale.norm, aspect="auto", origin="lower", extent=extent, interpolation="none")
+        axes.set(xlabel="bin, from the lowest", ylabel="jump, in bins", title=name, ylim=(-reach, reach))
+        axes.locator_params(integer=True)
+    matrix = transitions.unband(bins, result["transitions/accepted"])
+    condition, relaxation = transitions.condition_number(matrix), transitions.relaxation_time(matrix)
+    made[1].set_title(f"accepted: condition number {condition:.3g}, relaxation time {relaxation:.3g} steps", fontsize="medium")
+    figure.colorbar(scale, ax=made, label="probability")
+    return figure
+
+
+def crossing_figure(sizes: list[Result]) -> Figure:
+    names = study.ratios_of(sizes)
+    figure, made = panels(len(names))
+    found = {each.quantity: each for each in study.crossings(sizes)}  # That of the two largest sizes stays.
+    for axes, name in zip(made, names, strict=True):
+        for result in sizes:
+            betas, replicates = study.scaled_curve(result, name)
+            axes.errorbar(1 / betas, *from_replicates(replicates), label=f"L = {study.side_of(result)}", **POINTS | {"fmt": "o-"})
+        if met := found.get(name):
+            label = f"crossing of L = {met.sides[0]} and {met.sides[1]}: T = {with_error(met.temperature, met.error)}"
+            axes.axvspan(met.temperature - met.error, met.temperature + met.error, color="0.85", zorder=0, label=label)
+        temperature_axis(axes, 1 / betas, r"$\xi / L$" if name == "correlation_length" else LABELS[name])
+        axes.legend(frameon=False)
+    return figure
+
+
+def figures_of_run(result: Result) -> Figures:
+    makers: dict[str, Any] = {}
+    if "ln_g" in result:
+        makers = {"Density of states": density_of_states, "Convergence": convergence, "Transition matrices": transition_matrices}
+    elif result.method == "tempering":
+        makers = {"Observables": observables} if "energy" in result else {}
+        makers |= {"Ladder": ladder} | ({"Overlap distribution": overlap_distribution} if "overlap/q" in result else {})
+    with np.errstate(divide="ignore"):  # A rung may be at beta = 0.
+        return {title: make(result) for title, make in makers.items()}
+
+
+def figures_of_study(results: Iterable[Result]) -> Figures:
+    series = [sizes for sizes in study.size_series(results) if study.ratios_of(sizes)]
+    with np.errstate(divide="ignore"):
+        return {"Crossings" + f" {number + 1}" * (len(series) > 1): crossing_figure(sizes) for number, sizes in enumerate(series)}
+
+
+def figures(*results: Result) -> Figures:
+    """Return the report's figures by title. Those of several runs are prefixed with the file's name."""
+    found = figures_of_study(results)
+    for result in results:
+        found |= {f"{result.path}: " * (len(results) > 1) + title: each for title, each in figures_of_run(result).items()}
+    return found

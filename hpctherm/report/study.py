@@ -1,0 +1,153 @@
+"""Several tempering runs together: merging seeds, and the crossings of sizes."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpctherm.analysis import order
+from hpctherm.analysis.jackknife import from_replicates, replicates
+from hpctherm.errors import InputError
+from hpctherm.method import Entry, estimate
+from hpctherm.storage.result import Result
+
+BLOCKS = 64  # Of samples, for the jackknife of a whole curve.
+
+
+class Crossing(NamedTuple):
+    quantity: str
+    sides: tuple[int, int]
+    temperature: float
+    error: float
+
+
+def grouped(results: Iterable[Result], key: Callable[[Result], Any]) -> list[list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(json.dumps(key(result), sort_keys=True), []).append(result)
+    return list(groups.values())
+
+
+def model_without(result: Result, *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in result.job["model"].items() if key not in (*keys, "seed", "samples")}
+
+
+def side_of(result: Result) -> int:
+    return max(result.job["model"]["shape"])
+
+
+def is_disordered(result: Result) -> bool:
+    return result.job["model"].get("couplings") in ("pm", "gaussian")
+
+
+def disorder_seed(result: Result) -> int:
+    return result.job["model"].get("seed", result.seed)
+
+
+def merge(results: Iterable[Result]) -> list[Result]:
+    """Pool the tempering runs that differ only in their seeds. Other runs are returned as they are."""
+
+    def key(result: Result) -> Any:
+        if result.method != "tempering" or "energy" not in result:
+            return str(result.path)
+        identity = model_without(result) if is_disordered(result) else result.attributes["fingerprint"]
+        return identity, result.beta[[0, -1]].tolist(), sorted(set(result.scale)), sorted(result.group("results"))
+
+    return [group[0] if len(group) == 1 else pooled(group) for group in grouped(results, key)]
+
+
+def on_ladder(values: np.ndarray, result: Result, first: Result) -> np.ndarray:
+    """Carry [...][rung] values over to the first run's ladder, which has the same ends."""
+    from scipy.interpolate import PchipInterpolator
+
+    if np.array_equal(result.beta, first.beta):
+        return values
+    betas, rows = np.unique(result.beta), values.reshape(*values.shape[:-1], -1, len(set(result.scale)))
+    return PchipInterpolator(betas, np.nan_to_num(rows), axis=-2)(np.unique(first.beta)).reshape(*values.shape[:-1], -1)
+
+
+def pooled(group: list[Result]) -> Result:
+    first, seeds = group[0], [disorder_seed(result) if is_disordered(result) else None for result in group]
+    same_model = len(set(seeds)) == 1
+    if len(set(seeds)) not in (1, len(group)) or len({result.seed for result in group}) < len(group) * same_model:
+        raise InputError(f"cannot merge {', '.join(str(each.path) for each in group)}: some have the same seed")
+    if same_model and any("samples/energy" in result for result in group):
+        raise InputError(f"cannot merge {', '.join(str(each.path) for each in group)}: they hold the same samples")
+    entries = {name: entry for name, entry in first.entries.items() if name.startswith("ladder/") or name in ("results/beta", "results/scale")}
+    names = [name for name in first.group("results") if f"{name}_error" in first]
+    if len({bool(result["ladder/ln_z_absolute"]) for result in group}) > 1:
+        names.remove("ln_z")
+    for name in names:
+        description = first.entries[f"results/{name}"].description
+        if same_model:
+            shares = np.array([result.progress.done for result in group]) / sum(result.progress.done for result in group)
+            values, errors = (np.array([on_ladder(each[key], each, first) for each in group]) for key in (name, f"{name}_error"))
+            entries |= estimate(f"results/{name}", shares @ values, np.sqrt(shares**2 @ errors**2), description, ("rung",))
+        elif name not in ("overlap_binder", "correlation_length"):
+            values = np.concatenate([on_ladder(each.get(f"samples/{name}", each[name][None]), each, first) for each in group])
+            entries[f"samples/{name}"] = Entry(values, description, ("sample", "rung"))
+            entries |= estimate(f"results/{name}", *from_replicates(replicates(values, 1)), description, ("rung",))
+    checks = [check._replace(name=f"{each.path.name}: {check.name}")._asdict() for each in group for check in each.checks]
+    model = first.attributes["model"]
+    if not same_model:
+        model = f"{model.partition(' bonds')[0]} bonds, {len(entries['samples/energy'].values):,} samples"
+    status = next((result.status for result in group if result.status != "finished"), "finished")
+    attributes = first.attributes | {"checks": json.dumps(checks), "status": status, "model": f"{model}, merged from {len(group)} runs"}
+    merged = Result(first.path, entries, attributes)
+    for name in {"overlap_binder", "correlation_length"} & set(names) if not same_model else ():
+        description = first.entries[f"results/{name}"].description
+        entries |= estimate(f"results/{name}", *from_replicates(curve_of(merged, name)), description, ("rung",))
+    return merged
+
+
+def curve_of(result: Result, name: str) -> np.ndarray:
+    """Return the jackknife replicates of a ratio on every rung."""
+    if f"replicates/{name}" in result:
+        return result[f"replicates/{name}"]
+    if "samples/overlap2" not in result:  # Runs merged over time keep no replicates; these two have the right error.
+        return result[name] + np.outer([0, -1, 1], result[f"{name}_error"])
+
+    def moment(key: str) -> np.ndarray:
+        blocks = np.array_split(result[f"samples/{key}"], min(BLOCKS, len(result[f"samples/{key}"])))
+        return replicates(np.array([block.sum(axis=0) for block in blocks]), np.array([[len(block)] for block in blocks]))
+
+    if name == "overlap_binder":
+        return order.overlap_binder(moment("overlap2"), moment("overlap4"))
+    return order.correlation_length(moment("overlap2"), moment("wave_power"), side_of(result))
+
+
+def size_series(results: Iterable[Result]) -> list[list[Result]]:
+    """Return each set of two or more sizes of one lattice model, from small to large."""
+    lattices = [each for each in results if each.method == "tempering" and each.job["model"]["kind"] == "lattice" and "energy" in each]
+    series = []
+    for group in grouped(lattices, lambda result: (model_without(result, "shape"), len(result.job["model"]["shape"]))):
+        if len({side_of(result) for result in group}) > 1:
+            by_side = {side_of(result): result for result in merge({(each.seed, side_of(each)): each for each in group}.values())}
+            series.append([by_side[side] for side in sorted(by_side)])
+    return series
+
+
+def ratios_of(sizes: list[Result]) -> list[str]:
+    names = ["overlap_binder" if is_disordered(sizes[0]) else "binder", "correlation_length"]
+    return [name for name in names if all(name in result for result in sizes)]
+
+
+def scaled_curve(result: Result, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the betas at scale 1, and replicates of the quantity that is the same for all sizes at T_c."""
+    rungs = result.scale == 1
+    return result.beta[rungs], curve_of(result, name)[:, rungs] / (side_of(result) if name == "correlation_length" else 1)
+
+
+def crossings(results: Iterable[Result]) -> list[Crossing]:
+    """Return the crossings of successive sizes. Errors are statistical: the drift with size is not in them."""
+    found = []
+    for sizes in size_series(results):
+        from hpctherm.analysis.crossings import Curve, crossing
+
+        for name in ratios_of(sizes):
+            for small, large in itertools.pairwise(sizes):
+                if met := crossing(Curve(*scaled_curve(small, name)), Curve(*scaled_curve(large, name))):
+                    found.append(Crossing(name, (side_of(small), side_of(large)), 1 / met[0], met[1] / met[0] ** 2))
+    return found

@@ -1,0 +1,120 @@
+"""Finding the best state of an instance."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpctherm.errors import InputError
+from hpctherm.job import Checkpoint, as_model
+from hpctherm.kernels import cache
+from hpctherm.models.instances import read_instance
+from hpctherm.models.ising import Ising
+from hpctherm.runtime.progress import Display
+from hpctherm.runtime.run import advance_until_due, carry_through, choose_seed, raise_if_cancelled, session
+from hpctherm.runtime.team import Ranks
+from hpctherm.runtime.timing import Timer
+from hpctherm.storage.output import Output
+from hpctherm.tempering.search import Goal, Search
+
+DEFAULT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Solution:
+    objective: float  # In the problem's own terms, from the assignment and the problem's own numbers.
+    assignment: dict[Hashable, int]
+    reached_target: bool | None  # None if there was no target.
+    seconds: float  # Everything after reading and compiling.
+    name: str  # Of the objective.
+    seed: int
+
+
+class Stopwatch:
+    """Stands still while kernels are compiled or loaded."""
+
+    def __init__(self) -> None:
+        self.began = time.monotonic() - cache.seconds_spent()
+
+    def read(self) -> float:
+        return time.monotonic() - cache.seconds_spent() - self.began
+
+
+def solve(
+    problem: Any,
+    format: str | None = None,
+    *,
+    maximize: bool = False,
+    number: int | None = None,
+    target: float | None = None,
+    time_limit: float | None = None,
+    seed: int | None = None,
+    output: str | os.PathLike[str] | None = None,
+    comm: Any = None,
+    quiet: bool = True,
+) -> Solution:
+    """Search an instance file, an Ising model, a matrix, a networkx graph or a dimod model for its best state.
+
+    The search ends at `target`, or after `time_limit` seconds (60 by default). With neither, it also ends when two
+    restarts in a row have found nothing better. `number` picks a problem from an orlib file. With `output`, a later
+    call goes on from where this one ended.
+    """
+    with session(comm, quiet) as team:
+        model = team.everywhere(lambda: read_problem(problem, format, maximize, number))
+        solution, stopped = find(model, target, time_limit, seed, output, team)
+    raise_if_cancelled(stopped)
+    return solution
+
+
+def read_problem(problem: Any, format: str | None, maximize: bool, number: int | None) -> Ising:
+    if isinstance(problem, str | os.PathLike):
+        return read_instance(Path(problem), format, maximize, number)
+    if not isinstance(model := as_model(problem), Ising) or model.samples > 1 or format or maximize or number:
+        raise InputError("solve takes a file with its format, or one Ising model, which it minimises")
+    return model
+
+
+def find(
+    model: Ising, target: float | None, time_limit: float | None, seed: int | None, path: Any, team: Ranks
+) -> tuple[Solution, int]:
+    """Return the best state, and the exit code of any signal that cut the search short."""
+    if not (math.isfinite(target or 0) and (time_limit is None or time_limit > 0) and 0 <= (seed or 0) < 2**63):
+        team.share(InputError("the target must be finite, the time limit positive, and the seed from 0 to 2^63 - 1"))
+    output = Output(Path(path)) if path else None
+    chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
+    watch = Stopwatch()
+    goal = Goal(target, None, target is None and time_limit is None, lambda: watch.read() > (time_limit or DEFAULT_SECONDS))
+    search = team.everywhere(lambda: Search(model, goal, 2, chosen, team))
+    if output:
+        stopped = carry_through({"solve": {}}, chosen, search, output, team, timer)
+    else:
+        stopped = run_unsaved(search, timer, team)
+    candidates = best_of_each(search, team)
+    spins = team.at_root(lambda: min(candidates, key=model.energy))
+    value, met, seconds = search.value_of(spins), search.meets_target(spins), team.at_root(watch.read)
+    values = (spins + 1) // 2 if model.objective and model.objective.binary else spins
+    labels = range(model.size) if model.labels is None else model.labels
+    assignment = dict(zip(labels.tolist() if isinstance(labels, np.ndarray) else labels, values.tolist(), strict=True))
+    name = model.objective.name if model.objective else "energy"
+    return Solution(value, assignment, None if target is None else met, seconds, name, chosen), stopped
+
+
+def run_unsaved(search: Search, timer: Timer, team: Ranks) -> int:
+    search.start()
+    with contextlib.closing(Display()) as display:
+        while not (stopped := advance_until_due(search, timer, team, display, None)) and not search.done:
+            timer.saved(time.monotonic())
+    return 0 if search.done else stopped
+
+
+def best_of_each(search: Search, team: Ranks) -> np.ndarray:
+    """Return the best state of each ladder and copy, on rank 0."""
+    pieces = [(tile.place.index, {"best_energies": tile.views()["best_energies"]}) for tile in search.tiles]
+    best = search.collect_best(team.collect(search.shape, pieces))
+    return search.best_states(best["best"]) if best else np.zeros(0)

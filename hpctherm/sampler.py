@@ -1,0 +1,70 @@
+"""A dimod sampler. It needs the dimod extra."""
+
+import secrets
+import time
+from typing import Any
+
+import dimod
+
+from hpctherm.job import Checkpoint
+from hpctherm.models.ising import Ising
+from hpctherm.runtime import signals
+from hpctherm.runtime.progress import speaking
+from hpctherm.runtime.run import raise_if_cancelled
+from hpctherm.runtime.solve import Stopwatch, best_of_each, run_unsaved
+from hpctherm.runtime.team import Ranks
+from hpctherm.runtime.timing import Timer
+from hpctherm.tempering.search import Goal, Search
+
+# SimulatedAnnealingSampler takes these. They are accepted, so that this can stand in for it, and have no effect.
+ANNEALING_ONLY = (
+    *("beta_range", "beta_schedule", "beta_schedule_type", "num_sweeps_per_beta"),
+    *("initial_states", "initial_states_generator", "randomize_order", "proposal_acceptance_criteria"),
+)
+
+
+class HpcthermSampler(dimod.Sampler):
+    """Each read is the best state that one tempering ladder found."""
+
+    @property
+    def parameters(self) -> dict[str, list[str]]:
+        own = "num_reads", "num_sweeps", "seed", "target", "time_limit", "interrupt_function"
+        return {name: [] for name in (*own, *ANNEALING_ONLY)}
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        return {}
+
+    def sample(  # type: ignore[override]
+        self,
+        bqm: dimod.BinaryQuadraticModel,
+        *,
+        num_reads: int | None = None,
+        num_sweeps: int | None = None,
+        seed: int | None = None,
+        target: float | None = None,
+        time_limit: float | None = None,
+        interrupt_function: Any = None,
+        **others: Any,
+    ) -> dimod.SampleSet:
+        """Run `num_sweeps` (1,000 by default), or else until the energy `target` or for `time_limit` seconds."""
+        self.remove_unknown_kwargs(**others)
+        if num_reads is None:
+            num_reads = len(dimod.as_samples(others["initial_states"])[0]) if others.get("initial_states") is not None else 1
+        if num_reads < 1 or (num_sweeps or 0) < 0 or not 0 <= (seed or 0) < 2**63:
+            raise ValueError("num_reads must be positive, and num_sweeps and seed not negative")
+        if not bqm.num_variables:
+            return dimod.SampleSet.from_samples_bqm([{}] * num_reads, bqm)
+        watch, open_ended = Stopwatch(), num_sweeps is None and (target is not None or time_limit is not None)
+        limit = time_limit or (60 if open_ended else float("inf"))
+        sweeps = None if open_ended else 1000 if num_sweeps is None else max(num_sweeps, 1)
+        goal = Goal(target, sweeps, False, lambda: watch.read() > limit or bool(interrupt_function and interrupt_function()))
+        model, team = Ising.from_dimod(bqm), Ranks()
+        with signals.caught(), speaking(0, quiet=True):
+            search = Search(model, goal, max(num_reads, 2), secrets.randbits(48) if seed is None else seed, team)
+            raise_if_cancelled(run_unsaved(search, Timer(Checkpoint(), time.monotonic()), team))
+        states = best_of_each(search, team)
+        if num_reads == 1:
+            states = min(states, key=model.energy)[None]
+        values = (states + 1) // 2 if bqm.vartype is dimod.BINARY else states
+        return dimod.SampleSet.from_samples_bqm((values, model.labels), bqm, info={"seconds": watch.read()})

@@ -1,0 +1,185 @@
+"""Tempering set up to find a ground state: nothing is measured, and the ladder is reheated now and then.
+
+The first episode is plain tempering. Each later one is twice as long as the last: it melts every replica, lowers
+the ladder slowly into place, which anneals them, and then tempers on.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpctherm.job import Tempering
+from hpctherm.method import Check, Entry, Progress, State, Team
+from hpctherm.models.ising import Ising
+from hpctherm.replicas.best import best_entries
+from hpctherm.replicas.thermal_spins import ThermalSpins
+from hpctherm.tempering.ladder import Grid
+from hpctherm.tempering.sampler import TemperingSampler
+
+RUNGS = 32
+HOTTEST, WARMEST_COLD_END = 0.8, 0.25  # In units of the RMS local field.
+EXCITED_SPINS = 3.0  # At the cold end, in a local minimum.
+FIRST_EPISODE = 4000
+COOLING_STAGES, COOLING_SHARE = 24, 0.6
+QUIET_EPISODES = 2
+HOUDAYER_DEGREE = 6.5  # On denser graphs the clusters span everything, and only cost time.
+WORK_A_CALL = 2e7  # Edges times rounds, between looks at the clock.
+
+
+@dataclass(frozen=True)
+class Goal:
+    target: float | None = None  # In the problem's own terms.
+    sweeps: int | None = None  # One annealed episode of this length.
+    until_quiet: bool = False
+    is_late: Callable[[], bool] = lambda: False
+
+
+class SearchSpins(ThermalSpins):
+    """The samples are independent ladders on the one model, so that ranks need no messages."""
+
+    def __init__(self, model: Ising, settings: Tempering, ladders: int) -> None:
+        super().__init__(model, settings)
+        self.samples = ladders
+
+    def is_single_enough(self, settings: Tempering, strongest: float) -> bool:
+        """A search needs only to tell the small terms apart."""
+        sizes = np.abs(np.concatenate([self.model.couplings[:10_000], self.model.fields[:10_000]]))
+        return not sizes.any() or strongest + np.abs(self.model.fields).max() < 1e4 * np.quantile(sizes[sizes > 0], 0.1)
+
+    def widths(self, samples: int, chains: int) -> list[int]:
+        return [1] * samples
+
+
+class Search(TemperingSampler):
+    name = "search"
+
+    def __init__(self, model: Ising, goal: Goal, copies: int, seed: int, team: Team) -> None:
+        self.model, self.goal = model, goal
+        self.field = math.sqrt((2 * model.couplings @ model.couplings + model.fields @ model.fields) / model.size) or 1.0
+        clusters: Any = "houdayer" if copies > 1 and 0 < 2 * len(model.bonds) <= HOUDAYER_DEGREE * model.size else "none"
+        settings = Tempering(betas=tuple(range(1, RUNGS + 1)), copies=copies, clusters=clusters)
+        super().__init__(SearchSpins(model, settings, team.size), settings, seed, team)
+        self.betas = self.grid.betas
+        self.record = np.array([np.inf, 0])  # The lowest energy at the end of an episode, and episodes since.
+        self.finished = False
+
+    def value_of(self, spins: np.ndarray) -> float:
+        return self.model.objective.evaluate(spins) if self.model.objective else self.model.energy(spins)
+
+    def meets_target(self, spins: np.ndarray) -> bool:
+        if (target := self.goal.target) is None:
+            return False
+        sign = math.copysign(1, self.model.objective.factor) if self.model.objective else 1
+        return sign * (self.value_of(spins) - target) <= 1e-13 * abs(target)
+
+    def lay_out(self) -> None:
+        super().lay_out()
+        if self.goal.target is not None:
+            objective, slack = self.model.objective, 1e-3 * self.family.tolerance
+            energy = (self.goal.target - objective.offset) / objective.factor if objective else self.goal.target
+            for tile in self.tiles:
+                tile.ladder = tile.ladder._replace(goal=energy + slack)
+
+    def start(self) -> None:
+        self.lay_out()
+        self.betas = self.team.at_root(self.choose_betas)
+        self.clock.stage = 0 if self.goal.sweeps else COOLING_STAGES + 1
+        self.begin_stage(False)
+
+    def choose_betas(self) -> np.ndarray:
+        """Quench, and put the cold end where the local minima that this finds have only a few spins excited."""
+        tile, model = self.tiles[0], self.model
+        for step, factor in enumerate([2.0, 6.0, 1e9]):
+            tile.heat(Grid(np.full(RUNGS, factor / self.field), self.grid.scales), tuning=True)
+            tile.advance(4 * step, 4, self.clock.measuring_from)
+        (i, j), gaps = model.bonds.T, []
+        for spins in self.family.configuration(tile.store.read(np.arange(max(min(4000 // model.size, 16), 1)))):
+            pulls = (np.bincount(a, model.couplings * spins[b], model.size) for a, b in ((i, j), (j, i)))
+            gaps.append(np.abs(sum(pulls) + model.fields) / self.field)
+        allowed, tried = min(EXCITED_SPINS, 0.004 * model.size) * len(gaps), np.geomspace(1e-13, WARMEST_COLD_END, 300)
+        counts, edges = np.histogram(np.concatenate(gaps), np.append(tried, tried[-1] * 1.1 ** np.arange(1, 30)))
+        excited = np.exp(-2 * edges[:-1][counts > 0] / tried[:, None]) @ counts[counts > 0]
+        coldest = tried[max(np.searchsorted(excited, allowed) - 1, 0)]
+        spacing = np.linspace if HOTTEST < 100 * coldest else np.geomspace
+        return 1 / (self.field * spacing(HOTTEST, coldest, RUNGS))
+
+    def begin_stage(self, settled: bool) -> None:
+        clock = self.clock
+        episode, stage = divmod(clock.stage, COOLING_STAGES + 2)
+        length = (self.goal.sweeps or FIRST_EPISODE) << min(episode, 40)
+        if stage == 0:
+            betas, rounds = 0 * self.betas, 1.0
+        elif stage <= COOLING_STAGES:
+            betas = 1 / (1 / self.betas[0] + (1 / self.betas - 1 / self.betas[0]) * stage / (COOLING_STAGES + 1))
+            rounds = length * COOLING_SHARE / COOLING_STAGES
+        else:
+            betas, rounds = self.betas, length * (1 - COOLING_SHARE if clock.round else 1)
+        clock.stage_start, clock.stage_end = clock.round, clock.round + math.ceil(rounds)
+        self.grid = Grid(betas, self.grid.scales)
+        self.heat()
+
+    def advance(self, rounds: int) -> int:
+        clock, work = self.clock, (self.model.size + len(self.model.bonds)) * self.settings.copies / 2
+        rounds = min(rounds, clock.stage_end - clock.round, max(int(WORK_A_CALL / work / 4), 1))
+        met = False
+        for tile in self.tiles:
+            left = rounds
+            while left and not met:  # The kernel stops at the target by its running energy, which may have drifted.
+                left -= tile.advance(clock.round + rounds - left, left, clock.measuring_from)
+                met = self.has_met_target()
+        clock.round += rounds
+        if clock.round == clock.stage_end:
+            clock.stage += 1
+            if clock.stage % (COOLING_STAGES + 2) == 0:
+                lowest = -self.team.highest([-min((self.lowest(tile) for tile in self.tiles), default=np.inf)])[0]
+                improved = lowest < self.record[0] - 1e-3 * self.family.tolerance
+                self.record[:] = (lowest, 0) if improved else (self.record[0], self.record[1] + 1)
+                met |= bool(self.goal.sweeps) or (self.goal.until_quiet and self.record[1] >= QUIET_EPISODES)
+            self.begin_stage(False)
+        self.finished = bool(self.team.highest([met or (self.team.rank == 0 and self.goal.is_late())])[0])
+        return rounds
+
+    @staticmethod
+    def lowest(tile: Any) -> float:
+        return tile.ladder.best_energy[: tile.place.slots].min()
+
+    def has_met_target(self) -> bool:
+        for tile in self.tiles:
+            slots = np.flatnonzero(tile.ladder.best_energy[: tile.place.slots] <= tile.ladder.goal)
+            if len(slots) and any(map(self.meets_target, self.family.configuration(tile.store.read(slots, best=True)))):
+                return True
+        return False
+
+    @property
+    def done(self) -> bool:
+        return self.finished
+
+    def snapshot(self) -> State:
+        state = super().snapshot()
+        return state | {"final_betas": self.betas, "record": self.record} if state else state
+
+    def restore(self, state: State) -> None:
+        self.betas, self.record, self.family.samples = self.team.at_root(
+            lambda: (state["final_betas"], state["record"], len(state["best"]))
+        )
+        super().restore(state)
+        self.finished = self.team.at_root(lambda: any(map(self.meets_target, self.best_states(state["best"]))))
+
+    def best_states(self, packed: np.ndarray) -> np.ndarray:
+        return self.family.configuration(packed).reshape(-1, self.model.size)
+
+    def progress(self) -> Progress:
+        return Progress("searching", self.clock.round, None, "sweeps")
+
+    def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
+        packed = state["best"].reshape(-1, state["best"].shape[-1])
+        states = self.best_states(packed)
+        winner = int(np.argmin([self.model.energy(spins) for spins in states]))
+        entries = best_entries(self.family, packed[[winner]]) | {"ladder/beta": Entry(self.betas, "the ladder", ("rung",))}
+        if self.goal.target is None:
+            return entries, []
+        message = f"the best value is {self.value_of(states[winner]):.15g}, for a target of {self.goal.target:.15g}"
+        return entries, [Check("target", self.meets_target(states[winner]), message)]
