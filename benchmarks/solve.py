@@ -117,7 +117,7 @@ def dense():
     from dwave.samplers import SimulatedAnnealingSampler
 
     rows, rng = [], np.random.default_rng(1)
-    for size in 200, 2000:
+    for size in 200, 500, 2000:
         for kind, draw in ("gaussian", rng.normal), ("pm", lambda size: rng.choice([-1.0, 1.0], size)):
             model = hpctherm.Ising.from_matrix(np.triu(draw(size=(size, size)), 1) / math.sqrt(size))
             sweeps = int(4e9 / size**2 / 2)

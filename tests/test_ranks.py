@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import BIN, assert_identical, lattice, random_graph
 
@@ -15,6 +16,7 @@ JOBS = {
     "seven rungs": {"model": lattice(5, 5, couplings="pm"), "tempering": LADDER | {"copies": 23}},
     "grid": {"model": random_graph(), "tempering": LADDER | {"scales": [0.5, 0.75, 1], "copies": 3}},
     "automatic rungs": {"model": random_graph(), "tempering": LADDER | {"rungs": "auto", "beta_min": 0.01}},
+    "dense": {"model": np.triu(np.random.default_rng(1).normal(0, 0.07, (300, 300)), 1), "tempering": LADDER},
     "wolff": {"model": lattice(16, 16), "tempering": LADDER},
     "houdayer": {"model": lattice(4, 4, couplings="gaussian", samples=3), "tempering": LADDER | {"clusters": "houdayer"}},
     "bits": {"model": lattice(4, 4, couplings="pm", samples=70), "tempering": LADDER | {"copies": 2}},

@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 import pytest
 from helpers import assert_agrees, exact_rungs, lattice, model_of, random_graph, rms, scores, temper
+from scipy import special
 
 from hpctherm import Ising
-from hpctherm.analysis.exact import square_thermodynamics
+from hpctherm.analysis.exact import enumerate_states, square_thermodynamics
 from hpctherm.replicas.thermal_spins import ThermalBlock
 from hpctherm.tempering.tile import Tile
 
@@ -44,8 +45,6 @@ def test_every_rung_agrees_with_enumeration(case):
 
 
 def exact_ground_state(model):
-    from hpctherm.analysis.exact import enumerate_states
-
     return enumerate_states(model).boltzmann(0.0)[0].min()
 
 
@@ -113,3 +112,18 @@ def test_ln_z_is_labelled_as_differences_when_the_hot_end_is_too_cold():
     exact = exact_rungs(model, result)["ln_z"]
     assert not result["ladder/ln_z_absolute"]
     assert_agrees(result, "ln_z", exact - exact[0])
+
+
+@pytest.mark.parametrize("spread", [0.0, 1e-6])
+def test_dense_models_agree_with_the_mean_field_ferromagnet(spread):
+    """A gauge transformation hides the ferromagnet, and a trace of noise makes its couplings real numbers."""
+    size, rng = 300, np.random.default_rng(1)
+    gauge = rng.choice([-1.0, 1.0], size)
+    couplings = np.triu(np.outer(gauge, gauge) * (1 + spread * rng.normal(size=(size, size))), 1) / size
+    result = temper(Ising.from_matrix(couplings, 0.02 * gauge), beta_min=0.5, beta_max=1.5, rungs=17, sweeps=20_000)
+    up = np.arange(size + 1)
+    energy = -((2 * up - size) ** 2 - size) / (2 * size) - 0.02 * (2 * up - size)
+    weights = special.softmax(np.log(special.comb(size, up)) - np.outer(result.beta, energy), axis=1)
+    assert result.passed and result.attributes["kernel"] == ("int32" if spread else "int16") + " local fields"
+    assert_agrees(result, "energy", weights @ energy)
+    assert_agrees(result, "heat_capacity", result.beta**2 * (weights @ energy**2 - (weights @ energy) ** 2))

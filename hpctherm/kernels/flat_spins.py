@@ -65,18 +65,18 @@ def take_steps(spins: FlatSpins, windows: Windows, window: int, first: int, site
     row, sites = spins.words[first // 64], len(spins.model.adjacency.offsets) - 1
     position, slope = load(spins.positions, 0, LANES), 2 * spins.model.unit / windows.axis.unit
     low, high = windows.bounds[window, 0], min(windows.bounds[window, 1], windows.axis.end)
-    ln_g = windows.ln_g[windows.bounds[window, 2] :]
+    ln_g, shift = windows.ln_g, windows.bounds[window, 2]
     fill_draws(spins.draws, steps, spins.streams, first, position)
     for step in range(steps):
         draw = load(spins.draws, step * LANES, LANES)
         odd = convert(reinterpret((draw >> 1) | 1, np.int32), np.float32)
         allowance = log_ratio(full(2.0**31, np.float32, LANES), odd)
         store(spins.allowances, step * LANES, where((draw & LAZINESS) == 0, -np.inf, allowance))
-    weight = gather(ln_g, convert(position, np.int32))
+    weight = gather(ln_g, convert(position, np.int32) + shift)
     for step in range(steps):
         offered = after_flip(spins, row, site, first, position, slope)
         inside = ~(offered < low) & (offered < high)
-        new_weight = gather(ln_g, convert(where(inside, offered, position), np.int32))
+        new_weight = gather(ln_g, convert(where(inside, offered, position), np.int32) + shift)
         taken = inside & (new_weight - weight < convert(load(spins.allowances, step * LANES, LANES), np.float64))
         position, weight = where(taken, offered, position), where(taken, new_weight, weight)
         store_mask(row, byte_of(site, first), spins_at(row, site, first, position) ^ taken)

@@ -7,6 +7,7 @@ import numpy as np
 from hpctherm.kernels import replicas
 from hpctherm.kernels.bits import Bits, sweep_bits
 from hpctherm.kernels.clusters import Clusters, flip_clusters
+from hpctherm.kernels.dense import Dense, swap_fields, sweep_dense
 from hpctherm.kernels.jit import generic, inline, kernel
 from hpctherm.kernels.lanes import sweep_lanes
 from hpctherm.kernels.spin_observables import Probes, observe_spins, sum_bonds, sum_fields
@@ -25,7 +26,7 @@ class Spins(NamedTuple):
     masks: np.ndarray
     couplings: np.ndarray  # float64: [bond], or [bond][64] where lanes hold different samples.
     fields: np.ndarray  # float64; empty if there are none.
-    model: Any  # Lanes or Bits.
+    model: Any  # Lanes, Bits or Dense.
     rule: Any  # Logistic or Table.
     probes: Probes
     clusters: Clusters | None
@@ -39,6 +40,19 @@ def sweep_with(model: Any, spins: Spins, sweeps: int) -> None:
 @sweep_with.register(Bits)
 def sweep_with_bits(model: Bits, spins: Spins, sweeps: int) -> None:
     sweep_bits(model, spins.rule, spins.words, spins.bond_energy, sweeps)
+
+
+@sweep_with.register(Dense)
+def sweep_with_fields(model: Dense, spins: Spins, sweeps: int) -> None:
+    sweep_dense(model, spins.rule, spins.words, spins.bond_energy, spins.slots, sweeps)
+
+
+@generic
+def follow_swap(model: Any, masks: np.ndarray, slots: np.ndarray, offset: int) -> None:
+    """Move whatever a sweep remembers of the slots."""
+
+
+follow_swap.register(Dense)(swap_fields)
 
 
 @kernel
@@ -93,6 +107,7 @@ def register_storage(store_class: type) -> None:
     @replicas.swap.register(store_class)
     def swap(spins: Any, slots: np.ndarray, offset: int) -> None:
         swap_spins(spins.words, spins.masks, slots, offset)
+        follow_swap(spins.model, spins.masks, slots, offset)
 
     @replicas.pack.register(store_class)
     def pack(spins: Any, slots: np.ndarray, packed: np.ndarray) -> None:

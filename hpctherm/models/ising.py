@@ -94,7 +94,7 @@ class Ising:
     ) -> "Ising":
         """Take pairs of sites, numbered from 0. A pair that is listed twice has its couplings added."""
         pairs = finite(edges, "edges") if np.size(edges) else np.zeros((0, 2))
-        if pairs.ndim != 2 or pairs.shape[1] != 2 or np.any(pairs % 1) or np.any(pairs < 0):
+        if pairs.ndim != 2 or pairs.shape[1] != 2 or np.any(pairs != np.floor(pairs)) or np.any(pairs < 0):
             raise InputError("edges must be pairs of whole numbers, counting from 0")
         if size is None:
             size = int(np.size(fields) if np.ndim(fields) else pairs.max(initial=-1) + 1)

@@ -10,6 +10,7 @@ from hpctherm.errors import InputError
 from hpctherm.job import Tempering
 from hpctherm.kernels.bits import MAX_DEGREE, WORDS, Bits
 from hpctherm.kernels.clusters import Clusters
+from hpctherm.kernels.dense import Dense
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.spin_observables import QUICK, THOROUGH, Probes
 from hpctherm.kernels.spins import Spins
@@ -25,6 +26,7 @@ from hpctherm.replicas.spins import SpinBlock, make_streams
 TABLE_SIZES = 3, 6, 10  # Past ten levels, computing a threshold is quicker than counting.
 BIT_KERNEL_SAMPLES = 16
 CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level cache holds.
+DENSE_DEGREE = 160  # Plus 0.4 times the sites: where keeping local fields beats summing them.
 CLUSTER_SWEEPS = 8
 
 
@@ -47,17 +49,23 @@ class ThermalSpins:
         strongest = 3.5 * degree if self.is_gaussian and self.samples > 1 else float(model.strengths().max())
         single = self.is_single_enough(settings, strongest)
         self.lane = LaneType.choose(np.array([1, np.pi]) if self.is_gaussian else model.couplings, strongest, single)
+        rounded = LaneType(np.int32, strongest / 2**30 or 1.0, 2**30)
+        # Rounding each coupling to that unit errs like a random walk over the neighbours.
+        fine_enough = self.lane.is_integer or self.is_single_enough(settings, strongest * math.sqrt(degree) / 2**7)
+        self.is_dense = not model.shape and self.graph.degrees.mean() >= DENSE_DEGREE + 0.4 * model.size and fine_enough
+        drift = 1e-3 if self.lane.dtype is np.float32 else 1e-9 if self.lane.is_integer or not self.is_dense else 1e-5
+        self.lane = rounded if self.is_dense and not self.lane.is_integer else self.lane
         narrow = self.lane.dtype is np.float32 or (self.lane.is_integer and (single or not self.has_field))
         self.precision = np.float32 if narrow else np.float64
         total = np.abs(model.couplings).sum() + np.abs(model.fields).sum()
-        self.tolerance = total * (1e-3 if self.lane.dtype is np.float32 else 1e-9)
+        self.tolerance = total * drift
         self.uses_bits = (
             self.samples >= BIT_KERNEL_SAMPLES and self.lane.is_integer and not self.has_field and degree <= MAX_DEGREE
         )
         self.sample_unit = 64 if self.uses_bits else 1
         self.levels, self.step = self.table_levels()
         self.clusters = self.choose_clusters(settings.clusters)
-        self.kernel = "a bit a spin" if self.uses_bits else f"{np.dtype(self.lane.dtype).name} lanes"
+        self.kernel = "a bit a spin" if self.uses_bits else f"{np.dtype(self.lane.dtype).name} {'local fields' if self.is_dense else 'lanes'}"
         self.kernel += f", with {self.clusters.title()} clusters" * (self.clusters != "none")
         self.notes: list[str] = []
         self.update_cost = 0.2 if self.uses_bits else max(1, self.graph.degrees.mean() / 20)
@@ -99,7 +107,7 @@ class ThermalSpins:
 
     def memory(self, slots: int, blocks: int) -> float:
         per_lane = 0 if self.samples == 1 else 1 if self.uses_bits else 64
-        return 100.0 * self.size + len(self.graph.bonds) * (80.0 + 24 * per_lane * blocks) + 2.0 * slots * self.packed_size
+        return 100.0 * self.size + len(self.graph.bonds) * (80.0 + 24 * per_lane * blocks) + (2.0 + 32 * self.is_dense) * slots * self.packed_size
 
     def configuration(self, packed: np.ndarray) -> np.ndarray:
         return self.graph.spins(packed)
@@ -116,6 +124,20 @@ class ThermalSpins:
         first = place.samples.start
         columns = [self.model.couplings_of(sample) for sample in range(first, first + place.width)]
         return np.stack(columns * (64 // place.width), axis=1)
+
+    @functools.cached_property
+    def matrix(self) -> np.ndarray:
+        """2 J, in the lane type."""
+        matrix, (i, j) = aligned((self.size, self.graph.padded), self.lane.dtype), self.graph.bonds.T
+        matrix[i, j] = matrix[j, i] = self.lane.cast(2 * self.lane.in_units(self.model.couplings))
+        return matrix
+
+    def dense_model(self, place: Place) -> Dense:
+        units, dtype, sites = self.lane.in_units(self.model.couplings), self.lane.dtype, self.graph.padded
+        fields = aligned((place.padded, sites), dtype)
+        fields[:] = self.lane.cast(-sum(np.bincount(ends, units, sites) for ends in self.graph.bonds.T))
+        known, buffers = aligned((place.padded // 64, sites), np.uint64), (aligned(64 * CHUNK, dtype), aligned((64, CHUNK), dtype))
+        return Dense(self.matrix, self.lane.unit, fields, np.arange(place.padded), known, *buffers)
 
     @functools.cached_property
     def planes(self) -> np.ndarray:
@@ -137,7 +159,7 @@ class ThermalBlock(SpinBlock):
             rung, copy, sample = place.locate(64 * np.arange(round_up(place.slots // 64, WORDS)))
             rule_streams = make_streams(keys(seed, Purpose.SWEEP, rung, copy, sample))
         else:
-            model = graph.lanes(couplings, family.lane, place.slots)
+            model = family.dense_model(place) if family.is_dense else graph.lanes(couplings, family.lane, place.slots)
             super().__init__(graph, place, terms, lambda: couplings, family.tolerance, seed)
             rule_streams = self.streams
         self.data = Spins(

@@ -47,7 +47,7 @@ class SearchSpins(ThermalSpins):
     def is_single_enough(self, settings: Tempering, strongest: float) -> bool:
         """A search needs only to tell the small terms apart."""
         sizes = np.abs(np.concatenate([self.model.couplings[:10_000], self.model.fields[:10_000]]))
-        return not sizes.any() or strongest + np.abs(self.model.fields).max() < 1e4 * np.quantile(sizes[sizes > 0], 0.1)
+        return not sizes.any() or strongest + np.abs(self.model.fields).max() < 1e5 * np.quantile(sizes[sizes > 0], 0.1)
 
     def widths(self, samples: int, chains: int) -> list[int]:
         return [1] * samples
