@@ -62,7 +62,7 @@ def example(name: str | None) -> None:
         files = sorted((resources.files("hpctherm") / "examples").iterdir(), key=lambda each: each.name)
         jobs = {each.name.removesuffix(".toml"): each for each in files if each.name.endswith(".toml")}
         if name is None:
-            click.echo("\n".join(f"{key:16}{job.read_text().splitlines()[0].lstrip('# ')}" for key, job in jobs.items()))
+            click.echo("\n".join(f"{key:18}{job.read_text().splitlines()[0].lstrip('# ')}" for key, job in jobs.items()))
             return
         if name not in jobs:
             raise InputError(f"there is no example {name!r}; there are: {', '.join(jobs)}")

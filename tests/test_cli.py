@@ -88,7 +88,7 @@ def test_a_gset_graph_from_job_file_to_report_on_two_ranks():
     Path("jobs").mkdir()
     Path("jobs/graph.txt").write_bytes(data_file("maxcut/G11.txt").read_bytes())
     Path("jobs/cut.toml").write_bytes(b"\xef\xbb\xbf" + FILE_JOB.replace("\n", "\r\n").encode())
-    settings = "--set", "tempering.beta_max=2.5", "--set", "tempering.sweeps=3e4"
+    settings = "--set", "tempering.beta_max=2", "--set", "tempering.sweeps=2e5"
     finished = cli("run", "jobs/cut.toml", *settings, ranks=2)
     assert (finished.returncode, finished.stdout) == (0, "") and "\r" not in finished.stderr
     report = json.loads(cli("report", "jobs/cut.h5", "--json", ranks=2).stdout)

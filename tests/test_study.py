@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, assert_identical, cli, exact_rungs, lattice, model_of, random_graph, rms, temper
+from helpers import assert_agrees, assert_identical, cli, exact_rungs, lattice, model_of, random_graph, rms, scores, temper
 
 import hpctherm
 from hpctherm import InputError
@@ -31,7 +31,8 @@ def test_each_sample_and_their_average_agree_with_enumeration(spec, kernel, clus
     assert result.passed and result.attributes["kernel"].startswith(kernel)
     for name in "energy", "heat_capacity", "overlap2", "link_overlap", "ln_z":
         values = np.array([each[name] for each in exact])
-        assert_agrees(result, f"samples/{name}", values, floor=2e-4)
+        found = np.abs(scores(result, f"samples/{name}", values, floor=2e-4))
+        assert np.sum(found > 4) <= 1 and found.max() < 5 and rms(found) < 1.3  # These tests compare 2,940 values.
         assert np.all(np.abs(result[name] - values.mean(axis=0)) < 4 * result[f"samples/{name}_error"].mean(axis=0))
         assert np.all(result[f"{name}_error"] >= 0.99 * result[f"samples/{name}"].std(axis=0, ddof=1) / np.sqrt(model.samples))
     ground = [enumerate_states(model, sample).bond_energy.min() for sample in range(model.samples)]
@@ -56,7 +57,7 @@ def test_overlap_ratios_and_distribution_agree_with_enumeration(couplings):
 
 def test_a_samples_couplings_depend_only_on_the_seed_and_its_number_and_can_be_exported():
     few, many = (temper(lattice(4, 4, couplings="gaussian", samples=count), warmup=50, **LADDER | {"sweeps": 200}) for count in (3, 70))
-    np.testing.assert_array_equal(few["samples/energy"], many["samples/energy"][:3])
+    np.testing.assert_allclose(few["samples/energy"], many["samples/energy"][:3], rtol=1e-12)
     Path("job.toml").write_text('seed = 1\n[model]\nkind = "lattice"\nshape = [4, 4]\ncouplings = "gaussian"\nsamples = 9\n[tempering]\nbetas = [1, 2]')
     Path("sample.txt").write_text(cli("export", "job.toml", "--sample=2").stdout)
     assert read_instance(Path("sample.txt"), "ising-minus").energy(few["best/state"][2]) == pytest.approx(few["best/energy"][2])

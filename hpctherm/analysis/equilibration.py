@@ -30,7 +30,7 @@ def logarithmic_gaps(means: np.ndarray) -> list[tuple[np.ndarray, float]]:
 
 def drifting(means: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
     """Flag the entries of [bin][...] whose last three logarithmic bins disagree."""
-    variance, freedom = bin_variance(means)
+    variance, freedom = bin_variance(means[len(means) // 8 :])
     allowed = limit(freedom, 2 * variance.size)
     gaps = logarithmic_gaps(means)
     return np.any([np.abs(gap) > allowed * np.sqrt(variance * weight) + negligible for gap, weight in gaps], axis=0)
@@ -42,14 +42,6 @@ def off_zero(values: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
     error = values.std(axis=1, ddof=1) / np.sqrt(count)
     # Half the degrees of freedom allow for the skew of disorder distributions.
     return np.abs(values.mean(axis=1)) > limit(min(count / 2, 30), 2 * len(values)) * error + negligible
-
-
-def average_drifting(means: np.ndarray, negligible: np.ndarray) -> np.ndarray:
-    """Flag the rungs of [bin][rung][sample] where the samples drift together."""
-    # Samples may share random numbers, and so noise, which shows only in time.
-    variance, _ = bin_variance(means.mean(axis=-1))
-    floor = negligible.mean(axis=-1)
-    return np.any([off_zero(gap, floor + np.sqrt(variance * weight)) for gap, weight in logarithmic_gaps(means)], axis=0)
 
 
 def disagreeing(copies: np.ndarray, means: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:

@@ -51,7 +51,7 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
         apart = equilibration.disagreeing(copies, energy, negligible).any(axis=0)
         by_sample("copies", apart, "the copies agree", "the copies disagree on the energy", remedy + ", or lower beta_min")
     if samples >= ENOUGH_SAMPLES:
-        moving = np.any([equilibration.average_drifting(*each) for each in watched], axis=0)
+        moving = np.any([equilibration.drifting(*(part.mean(axis=-1) for part in each)) for each in watched], axis=0)
         good, bad = "the average over samples is steady", "the average over samples changes with time"
         checks.append(by_rung("average drift", record, moving, good, bad))
         if record.family.is_gaussian and not record.family.has_field and record.family.overlap_levels:
