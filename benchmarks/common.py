@@ -56,7 +56,9 @@ def on_ranks(ranks, job):
     with tempfile.TemporaryDirectory() as folder:
         job = {"seed": 1, "output": f"{folder}/run.h5"} | job
         command = [BIN / "mpiexec", "-n", str(ranks), sys.executable, __file__, json.dumps(job)]
-        seconds = subprocess.run(command, check=True, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True).stdout
+        seconds = subprocess.run(
+            command, check=True, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True
+        ).stdout
         return float(seconds.split()[0]), hpctherm.load(job["output"])
 
 

@@ -11,7 +11,15 @@ from common import data_file, heading, run, show, timed
 import hpctherm
 from hpctherm.models.instances import read_instance
 
-CUTS = {"G1.txt": 11624, "G11.txt": 564, "G18.txt": 992, "G22.txt": 13359, "G27.txt": 3341, "G43.txt": 6660, "t3g7_5555": 28302918}
+CUTS = {
+    "G1.txt": 11624,
+    "G11.txt": 564,
+    "G18.txt": 992,
+    "G22.txt": 13359,
+    "G27.txt": 3341,
+    "G43.txt": 6660,
+    "t3g7_5555": 28302918,
+}
 RACED = [(f"maxcut/{name}", "maxcut", value, {}) for name, value in CUTS.items()] + [
     ("ising/droplet512.txt", "ising-plus", -846.958, {}),  # Rounded couplings move these energies by up to 2e-3.
     ("qubo/bqp1000_1.qubo", "qubo", 371438, {"maximize": True}),
@@ -24,15 +32,29 @@ MORE_CUTS = {
 ORLIB = 2098, 3702, 4626, 3544, 4012, 3693, 4520, 4216, 3780, 3507
 OTHERS = [
     *((f"maxcut/{name}", "maxcut", value, {}) for name, value in MORE_CUTS.items()),
-    *((f"qubo/{name}.sparse", "qubo-symmetric", value, {}) for name, value in [("be100.1", -19412), ("bqp250-1", -45607), ("gka1a", -3414)]),
+    *(
+        (f"qubo/{name}.sparse", "qubo-symmetric", value, {})
+        for name, value in [("be100.1", -19412), ("bqp250-1", -45607), ("gka1a", -3414)]
+    ),
     ("qubo/sampleQUBO.txt", "qubo-symmetric", 6, {"maximize": True}),
     *(("qubo/bqp50.txt", "orlib", value, {"number": number}) for number, value in enumerate(ORLIB, 1)),
     ("qubo/bqp50_1.qubo", "qubo", 2098, {"maximize": True}),
     ("qubo/selby439.txt", "qubo", -369, {}),
-    *((f"ising/{name}.txt", "ising-plus", value + 2e-3, {}) for name, value in [("droplet128", -210.9333), ("dcl8", -389.43), ("wishart20", -15600), ("torus8", -1.416666 * 64)]),
+    *(
+        (f"ising/{name}.txt", "ising-plus", value + 2e-3, {})
+        for name, value in [
+            ("droplet128", -210.9333),
+            ("dcl8", -389.43),
+            ("wishart20", -15600),
+            ("torus8", -1.416666 * 64),
+        ]
+    ),
 ]
 HARD = [
-    *((f"maxcut/G{name}.txt", "maxcut", value, {}) for name, value in [(14, 3064), (32, 1410), (55, 10299), (70, 9591), (81, 14060)]),
+    *(
+        (f"maxcut/G{name}.txt", "maxcut", value, {})
+        for name, value in [(14, 3064), (32, 1410), (55, 10299), (70, 9591), (81, 14060)]
+    ),
     ("ising/droplet2048.txt", "ising-plus", -3336.7713, {}),
     ("ising/wishart50.txt", "ising-plus", -609400, {}),
 ]
@@ -48,7 +70,9 @@ def ours(instance):
     """Return the larger of the slowest seed and ln(100) times the mean, which is the 99% point of an exponential."""
     found = [solve(*instance, seed) for seed in range(SEEDS)]
     seconds = [each.seconds for each in found]
-    return max(max(seconds), math.log(100) * sum(seconds) / sum(each.reached_target for each in found)), np.median(seconds)
+    return max(max(seconds), math.log(100) * sum(seconds) / sum(each.reached_target for each in found)), np.median(
+        seconds
+    )
 
 
 def annealing(model, energy):
@@ -79,7 +103,10 @@ def race():
     for instance in RACED:
         name, format, target, options = instance
         model = read_instance(data_file(name), format, **options)
-        (seconds, median), peer = ours(instance), annealing(model, (target - model.objective.offset) / model.objective.factor)
+        (seconds, median), peer = (
+            ours(instance),
+            annealing(model, (target - model.objective.offset) / model.objective.factor),
+        )
         rows.append([Path(name).stem, median, seconds, *peer, peer[0] / seconds])
     show(rows, "seconds", "our median", "ours at 99%", "dwave at 99%", "its sweeps", "its hits", "ratio")
     print(f"geometric mean of the ratios: {np.exp(np.mean([np.log(row[-1]) for row in rows])):.1f}\n")
@@ -87,7 +114,10 @@ def race():
 
 def reach(instances):
     found = [solve(*instance) for instance in instances]
-    rows = [[name, f"{target:.10g}", f"{each.objective:.10g}", each.seconds] for (name, _, target, _), each in zip(instances, found, strict=True)]
+    rows = [
+        [name, f"{target:.10g}", f"{each.objective:.10g}", each.seconds]
+        for (name, _, target, _), each in zip(instances, found, strict=True)
+    ]
     show(rows, "instance", "target", "found", "seconds", text=[1, 2])
 
 
@@ -106,7 +136,10 @@ def loading():
             file.write("2000000 10000000\n")
             for _ in range(100):
                 pairs = rng.integers(1, 10**6, (10**5, 2)) + np.array([0, 10**6])
-                file.writelines(f"{i} {j} {w:.6f}\n" for (i, j), w in zip(pairs.tolist(), rng.normal(size=10**5).tolist(), strict=True))
+                file.writelines(
+                    f"{i} {j} {w:.6f}\n"
+                    for (i, j), w in zip(pairs.tolist(), rng.normal(size=10**5).tolist(), strict=True)
+                )
         seconds, _ = timed(read_instance, path, "maxcut")
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
     print(f"ten million edges load in {seconds:.1f} s, with a peak of {peak / 1e7:.0f} bytes an edge\n")
@@ -143,15 +176,27 @@ def ladders():
     costs = np.triu(rng.normal(size=(120, 120)) * (rng.random((120, 120)) < 0.15) + 24 * (groups == groups[:, None]), 1)
     models = {
         "glass": (glass, 0.5, 3.0),
-        "strong fields": (hpctherm.Ising.from_edges(glass.bonds, glass.couplings, rng.normal(0, 1.5, glass.size)), 0.5, 5.0),
+        "strong fields": (
+            hpctherm.Ising.from_edges(glass.bonds, glass.couplings, rng.normal(0, 1.5, glass.size)),
+            0.5,
+            5.0,
+        ),
         "penalty QUBO": (hpctherm.Ising.from_matrix(-costs / 4, 6 - (costs + costs.T).sum(axis=1) / 4), 0.15, 6.0),
     }
-    variants = {"geometric": {"adapt": "none"}, "inverse-rate": {"adapt": "inverse-rate"}, "length": {}, "length, 2 scales": {"rungs": 8, "scales": [0.9, 1]}}
+    variants = {
+        "geometric": {"adapt": "none"},
+        "inverse-rate": {"adapt": "inverse-rate"},
+        "length": {},
+        "length, 2 scales": {"rungs": 8, "scales": [0.9, 1]},
+    }
     rows = []
     for name, (model, low, high) in models.items():
         target = hpctherm.solve(model, time_limit=2, seed=1).objective + 1e-3
         for variant, settings in variants.items():
-            job = {"model": model, "tempering": {"beta_min": low, "beta_max": high, "rungs": 16, "warmup": 1000} | settings}
+            job = {
+                "model": model,
+                "tempering": {"beta_min": low, "beta_max": high, "rungs": 16, "warmup": 1000} | settings,
+            }
             needed = []
             for seed in range(40):
                 method = build_method(validate(job, name), seed, Ranks())

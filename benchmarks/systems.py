@@ -79,7 +79,12 @@ def own_system():
 def moves():
     rows, steps = [], 10**7
     local = ["gaussian", "no-overstep", "cone", None]
-    for form, dimension, names in ("single", 10, local), ("single", 25, local), ("single", 50, local), ("double", 25, ["cone", None]):
+    for form, dimension, names in (
+        ("single", 10, local),
+        ("single", 25, local),
+        ("single", 50, local),
+        ("double", 25, ["cone", None]),
+    ):
         for move in names:
             model, settings = {"kind": "well", "dimension": dimension, "form": form}, RANGE | {"move": move}
             run(model, wang_landau=settings | {"steps": 1e5})
@@ -87,7 +92,9 @@ def moves():
             times = result["summary/climb_steps"], result["summary/descent_steps"]
             share = np.mean(result["observable_0_error"]) if form == "double" else None
             cost = seconds * (result["summary/rms_error"] / 0.01) ** 2
-            rows.append([f"{form}, {dimension}", result.attributes["kernel"][7:], seconds / steps * 1e9, *times, cost, share])
+            rows.append(
+                [f"{form}, {dimension}", result.attributes["kernel"][7:], seconds / steps * 1e9, *times, cost, share]
+            )
     show(rows, "well", "moves", "ns per step", "climb", "descent", "seconds to 0.01", "error of a basin's share")
 
 
@@ -95,7 +102,10 @@ def built_in():
     rows = []
     for model, settings in [
         ({"kind": "potts", "shape": [16, 16], "states": 10}, {}),
-        ({"kind": "lennard-jones", "atoms": 13, "radius": 2.5}, {"energy_min": -44, "energy_max": -10, "bin_width": 0.5}),
+        (
+            {"kind": "lennard-jones", "atoms": 13, "radius": 2.5},
+            {"energy_min": -44, "energy_max": -10, "bin_width": 0.5},
+        ),
     ]:
         run(model, wang_landau=settings | {"steps": 1e5})
         rows.append([model["kind"], timed(run, model, wang_landau=settings | {"steps": 1e8})[0] * 10])
@@ -103,12 +113,27 @@ def built_in():
 
 
 def lj31():
-    ladder = {"t_min": 0.2, "t_max": 0.45, "rungs": 26, "adapt": "none", "copies": 2, "warmup": 10_000, "sweeps": 100_000}
+    ladder = {
+        "t_min": 0.2,
+        "t_max": 0.45,
+        "rungs": 26,
+        "adapt": "none",
+        "copies": 2,
+        "warmup": 10_000,
+        "sweeps": 100_000,
+    }
     seconds, result = timed(run, {"kind": "lennard-jones", "atoms": 31, "radius": 2.5}, tempering=ladder)
     temperatures = np.linspace(0.25, 0.42, 171)
     value, error = result.thermodynamics(temperatures)["heat_capacity"]
     peak = value.argmax()
-    show([[temperatures[peak], value[peak], error[peak], seconds, result.passed]], "LJ31 melts at T", "C", "error", "seconds", "passed")
+    show(
+        [[temperatures[peak], value[peak], error[peak], seconds, result.passed]],
+        "LJ31 melts at T",
+        "C",
+        "error",
+        "seconds",
+        "passed",
+    )
 
 
 PARTS = own_system, moves, built_in, lj31

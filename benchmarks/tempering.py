@@ -19,7 +19,10 @@ def job_of(side, couplings, updates, samples=1, **settings):
     per_sweep = side**3 * settings["rungs"] * settings["copies"] * samples
     sweeps = max(int(updates / per_sweep) // 100 * 100, 100)
     tempering = settings | {"warmup": sweeps // 10, "sweeps": sweeps - sweeps // 10}
-    return {"model": lattice(side, side, side, couplings=couplings, samples=samples), "tempering": tempering}, sweeps * per_sweep
+    return {
+        "model": lattice(side, side, side, couplings=couplings, samples=samples),
+        "tempering": tempering,
+    }, sweeps * per_sweep
 
 
 def ours(*arguments, **settings):
@@ -102,7 +105,9 @@ def peak_memory(job):
 
 def memory():
     few, many = (peak_memory(job_of(64, "gaussian", 1, copies=copies)[0]) for copies in (4, 16))
-    print(f"64^3: {few / 1e6:.0f} MB in all for 128 replicas; {(many - few) / (384 * 64**3):.2f} bytes a spin for more\n")
+    print(
+        f"64^3: {few / 1e6:.0f} MB in all for 128 replicas; {(many - few) / (384 * 64**3):.2f} bytes a spin for more\n"
+    )
 
 
 def start_up():

@@ -76,7 +76,10 @@ def one_core():
         found["textbook"].append((seconds / STEPS * 1e9, squared_error(ln_g, exact), seconds))
     means = {name: np.mean(runs, axis=0) for name, runs in found.items()}
     cost = {name: squared * seconds / 0.02**2 for name, (_, squared, seconds) in means.items()}
-    rows = [[name, step, squared**0.5, cost[name], cost["textbook"] / cost[name]] for name, (step, squared, _) in means.items()]
+    rows = [
+        [name, step, squared**0.5, cost[name], cost["textbook"] / cost[name]]
+        for name, (step, squared, _) in means.items()
+    ]
     rows.append(["flatwalk", flatwalk(10**6) * 1e3, None, None, None])
     show(rows, "32 x 32", "ns per step", "RMS error", "seconds to 0.02", "ratio")
 
@@ -89,7 +92,9 @@ def two_ranks():
             job = {"seed": seed, "model": lattice(SIDE, SIDE), "wang_landau": {"steps": 10**10}}
             seconds, result = on_ranks(ranks, job)
             found.append((seconds, seconds * result["summary/rms_error"] ** 2))
-    show([np.mean(cost[1], axis=0) / np.mean(cost[2], axis=0)], "two ranks over one: steps a second", "time to an error")
+    show(
+        [np.mean(cost[1], axis=0) / np.mean(cost[2], axis=0)], "two ranks over one: steps a second", "time to an error"
+    )
 
 
 def large():
@@ -97,7 +102,9 @@ def large():
     for side, stop in (64, {"target_error": 0.04}), (128, {"steps": 4e11, "windows": 16}):
         seconds, result = on_ranks(2, {"model": lattice(side, side), "wang_landau": stop})
         true = squared_error(result.ln_g, square_ln_g(side)[1]) ** 0.5 if side <= 64 else None
-        rows.append([side, seconds, result["summary/rms_error"], true, result["summary/ground_state_degeneracy"], result.passed])
+        rows.append(
+            [side, seconds, result["summary/rms_error"], true, result["summary/ground_state_degeneracy"], result.passed]
+        )
     show(rows, "side, on two ranks", "seconds", "estimated error", "true error", "ground states", "passed")
 
 

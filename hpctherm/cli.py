@@ -62,7 +62,9 @@ def example(name: str | None) -> None:
         files = sorted((resources.files("hpctherm") / "examples").iterdir(), key=lambda each: each.name)
         jobs = {each.name.removesuffix(".toml"): each for each in files if each.name.endswith(".toml")}
         if name is None:
-            click.echo("\n".join(f"{key:18}{job.read_text().splitlines()[0].lstrip('# ')}" for key, job in jobs.items()))
+            click.echo(
+                "\n".join(f"{key:18}{job.read_text().splitlines()[0].lstrip('# ')}" for key, job in jobs.items())
+            )
             return
         if name not in jobs:
             raise InputError(f"there is no example {name!r}; there are: {', '.join(jobs)}")
@@ -129,7 +131,7 @@ def run(path: Path, overrides: tuple[str, ...], quiet: bool) -> None:
 @click.option("--maximize", is_flag=True, help="Maximise an objective that the format minimises.")
 @click.option("--problem", type=int, help="Which problem of an orlib file, counting from 1.")
 @click.option("--target", type=float, help="Stop at this value, in the file's own terms.")
-@click.option("--time-limit", type=float, help="Stop after this many seconds. By default 60, or sooner once restarts stop helping and there is no target.")
+@click.option("--time-limit", type=float, help="Stop after this many seconds; 60 by default.")
 @click.option("--seed", type=int)
 @click.option("--output", type=PATH, help="Save to this HDF5 file, and go on from it next time.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of text.")
@@ -157,7 +159,9 @@ def solve(
             click.echo(json.dumps(vars(found)))
         elif team.rank == 0:
             verdict = {None: "", True: ", which reaches the target", False: f", which misses the target of {target}"}
-            click.echo(f"# {found.name} {found.objective:.15g}{verdict[found.reached_target]}; {found.seconds:.3g} s, seed {found.seed}")
+            click.echo(
+                f"# {found.name} {found.objective:.15g}{verdict[found.reached_target]}; {found.seconds:.3g} s, seed {found.seed}"
+            )
             click.echo("\n".join(f"{label} {value}" for label, value in found.assignment.items()))
     leave(code or CHECK_FAILED * (found.reached_target is False))
 
@@ -171,10 +175,17 @@ def leave(code: int) -> None:
 @click.argument("paths", metavar="OUT.h5...", type=PATH, nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of text.")
 @click.option("--csv", type=PATH, help="Also write a table to this file.")
-@click.option("--table", type=click.Choice(["results", "thermodynamics", "samples"]), default="results", help="Which table --csv writes.")
+@click.option(
+    "--table",
+    type=click.Choice(["results", "thermodynamics", "samples"]),
+    default="results",
+    help="Which table --csv writes.",
+)
 @click.option("--html", type=PATH, help="Also write a page with figures to this file.")
 @click.option("--merge", is_flag=True, help="Pool the tempering runs that differ only in their seeds.")
-def report(paths: tuple[Path, ...], as_json: bool, csv: Path | None, table: str, html: Path | None, merge: bool) -> None:
+def report(
+    paths: tuple[Path, ...], as_json: bool, csv: Path | None, table: str, html: Path | None, merge: bool
+) -> None:
     """Show results, checks and progress, of a running job too."""
 
     def work() -> None:

@@ -39,13 +39,16 @@ def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
 
 def one_for_each_shape(settings: dict[str, Any]) -> list[dict[str, Any]]:
     """A list of shapes is a study: a job for each, whose output is named after its shape."""
-    model, output = settings.get("model"), settings["output"]
+    model, output = settings.get("model", {}), settings["output"]
     shapes = model.get("shape") if isinstance(model, dict) else None
     if not (isinstance(shapes, list) and shapes and all(isinstance(shape, list) for shape in shapes)):
         return [settings]
     names = ["x".join(map(str, shape)) for shape in shapes]
     outputs = [output.with_stem(f"{output.stem}-{name}") if isinstance(output, Path) else output for name in names]
-    return [settings | {"model": model | {"shape": shape}, "output": each} for shape, each in zip(shapes, outputs, strict=True)]
+    return [
+        settings | {"model": model | {"shape": shape}, "output": each}
+        for shape, each in zip(shapes, outputs, strict=True)
+    ]
 
 
 def apply_override(settings: dict[str, Any], override: str) -> None:

@@ -50,7 +50,9 @@ class HpcthermSampler(dimod.Sampler):
         """Run `num_sweeps` (1,000 by default), or else until the energy `target` or for `time_limit` seconds."""
         self.remove_unknown_kwargs(**others)
         if num_reads is None:
-            num_reads = len(dimod.as_samples(others["initial_states"])[0]) if others.get("initial_states") is not None else 1
+            num_reads = (
+                len(dimod.as_samples(others["initial_states"])[0]) if others.get("initial_states") is not None else 1
+            )
         if num_reads < 1 or (num_sweeps or 0) < 0 or not 0 <= (seed or 0) < 2**63:
             raise ValueError("num_reads must be positive, and num_sweeps and seed not negative")
         if not bqm.num_variables:
@@ -58,7 +60,9 @@ class HpcthermSampler(dimod.Sampler):
         watch, open_ended = Stopwatch(), num_sweeps is None and (target is not None or time_limit is not None)
         limit = time_limit or (60 if open_ended else float("inf"))
         sweeps = None if open_ended else 1000 if num_sweeps is None else max(num_sweeps, 1)
-        goal = Goal(target, sweeps, False, lambda: watch.read() > limit or bool(interrupt_function and interrupt_function()))
+        goal = Goal(
+            target, sweeps, False, lambda: watch.read() > limit or bool(interrupt_function and interrupt_function())
+        )
         model, team = Ising.from_dimod(bqm), Ranks()
         with signals.caught(), speaking(0, quiet=True):
             search = Search(model, goal, max(num_reads, 2), secrets.randbits(48) if seed is None else seed, team)

@@ -25,13 +25,27 @@ JOBS = {  # With the length that makes each take about a second.
     "ladder": (GLASS + LADDER + "save_every = 5000\nswap_every = 2\n", 100_000),
     "grid": (GLASS + LADDER + "rungs = 7\nscales = [0.8, 0.9, 1.0]\nswap_every = 2\n", 70_000),
     "spins": ('[model]\nkind = "lattice"\nshape = [16, 16]\n[wang_landau]\nwindows = 3\nsteps = {0}\n', 800_000_000),
-    "continuous": ('[model]\nkind = "well"\ndimension = 25\n[wang_landau]\nwindows = 3\nmove = "gaussian"\nsteps = {0}\n', 8_000_000),
+    "continuous": (
+        '[model]\nkind = "well"\ndimension = 25\n[wang_landau]\nwindows = 3\nmove = "gaussian"\nsteps = {0}\n',
+        8_000_000,
+    ),
 }
 
 
 def launch(job, ranks, *settings):
-    command = [BIN / "mpiexec", "-n", str(ranks), BIN / "hpctherm", "run", job, "--quiet", *(f"--set={each}" for each in settings)]
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    command = [
+        BIN / "mpiexec",
+        "-n",
+        str(ranks),
+        BIN / "hpctherm",
+        "run",
+        job,
+        "--quiet",
+        *(f"--set={each}" for each in settings),
+    ]
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
 
 
 def finish(process):

@@ -61,7 +61,9 @@ BAD = {
 }
 
 
-@pytest.mark.parametrize(("name", "ranks"), [(name, 0) for name in BAD] + [(name, 3) for name in ("NaN", "bad line", "huge ladder")])
+@pytest.mark.parametrize(
+    ("name", "ranks"), [(name, 0) for name in BAD] + [(name, 3) for name in ("NaN", "bad line", "huge ladder")]
+)
 def test_bad_input_gets_one_message_and_touches_nothing(name, ranks):
     text, message = BAD[name]
     Path("job.toml").write_text(text)
@@ -71,7 +73,9 @@ def test_bad_input_gets_one_message_and_touches_nothing(name, ranks):
     assert sorted(os.listdir()) == ["graph.txt", "job.toml"]
 
 
-@pytest.mark.parametrize(("text", "value"), [("30s", 30), ("1.5h", 5400), ("23:30:00", 84600), ("1-12:00:00", 129600), ("2:05", 125)])
+@pytest.mark.parametrize(
+    ("text", "value"), [("30s", 30), ("1.5h", 5400), ("23:30:00", 84600), ("1-12:00:00", 129600), ("2:05", 125)]
+)
 def test_durations(text, value):
     assert seconds(text) == value
 
@@ -119,7 +123,10 @@ def test_outputs_are_plain_described_and_named(outputs):
             assert all(dataset.attrs["description"] for dataset in file["results"].values())
             assert all(name.removesuffix("_error") in file["results"] for name in file["results"])
         with xarray.open_dataset(path, group="results", engine="h5netcdf") as opened:
-            assert opened.energy.dims == hpctherm.load(path).to_xarray().energy.dims and opened.energy.dims in [("rung",), ("bin",)]
+            assert opened.energy.dims == hpctherm.load(path).to_xarray().energy.dims and opened.energy.dims in [
+                ("rung",),
+                ("bin",),
+            ]
 
 
 def test_reports_in_every_form_keep_a_users_text_as_text(outputs):

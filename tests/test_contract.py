@@ -50,7 +50,9 @@ def test_parameters_replace_defaults_and_what_is_derived_from_them():
 def test_code_that_numba_cannot_compile_runs_the_same_and_says_so(capsys):
     settings = {"betas": [1, 2], "warmup": 200, "sweeps": 2000}
     compiled = temper(system(BOWL), **settings)
-    source = BOWL.replace("return stiffness", "return float(Fraction(1))").replace("import numpy", "from fractions import Fraction\nimport numpy")
+    source = BOWL.replace("return stiffness", "return float(Fraction(1))").replace(
+        "import numpy", "from fractions import Fraction\nimport numpy"
+    )
     interpreted = hpctherm.run({"seed": 1, "model": system(source), "tempering": settings})
     assert "cannot compile energy" in (said := capsys.readouterr().err) and "microseconds a call" in said
     np.testing.assert_allclose(interpreted.energy, compiled.energy, rtol=1e-9)
@@ -58,7 +60,9 @@ def test_code_that_numba_cannot_compile_runs_the_same_and_says_so(capsys):
 
 @pytest.mark.parametrize("interpreted", [False, True])
 def test_an_own_move_is_weighed_by_its_hastings_ratio(interpreted):
-    source = CHAIN.replace("def apply(s, sites):", "def apply(s, sites):\n    repr(dir())" if interpreted else "def apply(s, sites):")
+    source = CHAIN.replace(
+        "def apply(s, sites):", "def apply(s, sites):\n    repr(dir())" if interpreted else "def apply(s, sites):"
+    )
     result = walk(system(source), steps=2e5 if interpreted else 3e6)
     assert ("interpreted" in result.attributes["kernel"]) == interpreted
     assert result.energy.tolist() == [-6, -4, -2, 0, 2, 4, 6]
@@ -70,7 +74,10 @@ def test_an_own_move_is_weighed_by_its_hastings_ratio(interpreted):
     [
         (BOWL + "def gradient(x):\n    return x", "gradient does not match energy"),
         (BOWL + "def gradient(x):\n    return x[:1]", "gradient returns 1 numbers"),
-        (CHAIN.replace("2.0 * s[site[0]]", "1.0 * s[site[0]]"), "propose gives an energy change of 1.0, but energy changes by 2.0"),
+        (
+            CHAIN.replace("2.0 * s[site[0]]", "1.0 * s[site[0]]"),
+            "propose gives an energy change of 1.0, but energy changes by 2.0",
+        ),
         (CHAIN.replace("    # Proposes", "    s[0] *= -1\n    #"), "propose must leave the state alone"),
         (CHAIN[: CHAIN.index("def apply")], "both propose"),
         (BOWL.replace("def energy", "def Energy"), r"must define a function energy\(\)"),
@@ -113,7 +120,11 @@ def test_an_error_deep_in_a_run_shows_the_users_line(fault):
 def test_a_changed_file_helper_or_data_is_recompiled_and_refused_on_resume():
     Path("job.toml").write_text(JOB)
     Path("helper.py").write_text("import numpy as np\nK = np.loadtxt('k.txt', ndmin=1)\ndef stiff(): return K[0]\n")
-    system("import helper\n" + BOWL.replace("return stiffness", "return helper.stiff()") + "def observables(x): return x[0] ** 2")
+    system(
+        "import helper\n"
+        + BOWL.replace("return stiffness", "return helper.stiff()")
+        + "def observables(x): return x[0] ** 2"
+    )
     for k in 1, 100:
         Path("k.txt").write_text(str(k))
         cli("run", "job.toml", f"--set=output={k}.h5")

@@ -34,7 +34,9 @@ def by_definition(format, lines, values):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from(list(FORMATS)),
-    st.dictionaries(st.tuples(st.integers(1, 5), st.integers(1, 5)).map(sorted).map(tuple), st.floats(-9, 9), min_size=1),
+    st.dictionaries(
+        st.tuples(st.integers(1, 5), st.integers(1, 5)).map(sorted).map(tuple), st.floats(-9, 9), min_size=1
+    ),
     st.booleans(),
 )
 def test_energy_and_objective_follow_each_formats_definition(format, terms, maximize):
@@ -139,7 +141,12 @@ def test_matrices_and_graphs_give_the_same_model_as_edges():
 
 @pytest.mark.parametrize(
     ("spec", "bonds"),
-    [(lattice(3, 4), 24), (lattice(3, 4, periodic=False), 17), (lattice(3, 4, geometry="triangular", periodic=False), 23), (lattice(2, 1, 5), 20)],
+    [
+        (lattice(3, 4), 24),
+        (lattice(3, 4, periodic=False), 17),
+        (lattice(3, 4, geometry="triangular", periodic=False), 23),
+        (lattice(2, 1, 5), 20),
+    ],
 )
 def test_lattices_have_their_bonds(spec, bonds):
     assert len(model_of(spec).bonds) == bonds

@@ -18,7 +18,10 @@ JOBS = {
     "automatic rungs": {"model": random_graph(), "tempering": LADDER | {"rungs": "auto", "beta_min": 0.01}},
     "dense": {"model": np.triu(np.random.default_rng(1).normal(0, 0.07, (300, 300)), 1), "tempering": LADDER},
     "wolff": {"model": lattice(16, 16), "tempering": LADDER},
-    "houdayer": {"model": lattice(4, 4, couplings="gaussian", samples=3), "tempering": LADDER | {"clusters": "houdayer"}},
+    "houdayer": {
+        "model": lattice(4, 4, couplings="gaussian", samples=3),
+        "tempering": LADDER | {"clusters": "houdayer"},
+    },
     "bits": {"model": lattice(4, 4, couplings="pm", samples=70), "tempering": LADDER | {"copies": 2}},
     "system": {"model": WELL, "tempering": LADDER | {"copies": 2}},
     "windows": {"model": lattice(8, 8), "wang_landau": {"windows": 4, "steps": 2e7, "swap_every": 1024}},
@@ -29,9 +32,13 @@ JOBS = {
 
 @pytest.mark.parametrize("ranks", [2, 3, 4, 5])
 def test_the_mpi_tests_pass_and_none_is_skipped(ranks):
-    tests = [sys.executable, "-m", "pytest", "--only-mpi", "-p", "no:cacheprovider", f"--basetemp={ranks}", __file__]
+    tests = [sys.executable, "-m", "pytest", "--only-mpi", "-m", "mpi", "-p", "no:cacheprovider", __file__]
     finished = subprocess.run(
-        [BIN / "mpiexec", "-n", str(ranks), *tests], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=580
+        [BIN / "mpiexec", "-n", str(ranks), *tests],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=580,
     )
     assert finished.returncode == 0, finished.stdout[-3000:] + finished.stderr[-3000:]
     assert re.findall(r"(\d+) passed", finished.stdout) == [str(len(JOBS) + 1)] * ranks

@@ -96,7 +96,10 @@ def test_wang_landau_is_extended(key, first, second):
 def test_a_drawn_seed_is_stored_and_used_again():
     job = {"model": lattice(4, 4, couplings="pm"), "output": "run.h5"}
     seed = hpctherm.run(job | {"tempering": LADDER | {"sweeps": 10}}).seed
-    assert_identical(hpctherm.run(job | {"tempering": LADDER}), hpctherm.run(job | {"seed": seed, "output": None, "tempering": LADDER}))
+    assert_identical(
+        hpctherm.run(job | {"tempering": LADDER}),
+        hpctherm.run(job | {"seed": seed, "output": None, "tempering": LADDER}),
+    )
 
 
 @pytest.mark.parametrize(
@@ -219,7 +222,9 @@ def test_the_file_does_not_grow_with_the_run():
     assert sizes[1] < 1.01 * sizes[0]
 
 
-@pytest.mark.parametrize(("ranks", "number", "code"), [(0, signal.SIGINT, 130), (2, signal.SIGTERM, 143), (2, signal.SIGUSR1, 75)])
+@pytest.mark.parametrize(
+    ("ranks", "number", "code"), [(0, signal.SIGINT, 130), (2, signal.SIGTERM, 143), (2, signal.SIGUSR1, 75)]
+)
 def test_a_signal_saves_and_meanwhile_the_output_is_readable_and_locked(ranks, number, code):
     Path("job.toml").write_text(LONG + '[checkpoint]\nevery = "0.2s"')
     with subprocess.Popen(command("run", "job.toml", ranks=ranks), stdin=subprocess.DEVNULL) as process:
@@ -259,7 +264,9 @@ def test_an_exception_on_one_rank_ends_them_all():
         "import numpy as np\ndef start(): return np.zeros(2)\ndef energy(x):\n"
         "    if x[0] > 20:\n        raise ValueError('only the hottest rung gets here')\n    return x @ x\n"
     )
-    Path("job.toml").write_text('[model]\nkind = "python"\npath = "faulty.py"\n[tempering]\nbetas = [0.01, 5, 6, 7]\nsweeps = 1e12')
+    Path("job.toml").write_text(
+        '[model]\nkind = "python"\npath = "faulty.py"\n[tempering]\nbetas = [0.01, 5, 6, 7]\nsweeps = 1e12'
+    )
     failed = cli("run", "job.toml", ranks=2)
     assert failed.returncode == 1 and 'faulty.py", line 5' in failed.stderr and "rank 0" in failed.stderr
 

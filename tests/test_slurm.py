@@ -39,7 +39,9 @@ OPEN_MPI = {
 @pytest.mark.slurm
 def test_the_batch_scripts_under_a_private_slurm():
     env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT / "tests")}
-    finished = subprocess.run([ROOT / "scripts/private-slurm", sys.executable, __file__], env=env, capture_output=True, text=True)
+    finished = subprocess.run(
+        [ROOT / "scripts/private-slurm", sys.executable, __file__], env=env, capture_output=True, text=True
+    )
     logs = "".join(f"\n--- {path}\n{path.read_text()[-1500:]}" for path in Path().glob("slurm-*.out"))
     assert finished.stdout.endswith("all held\n"), finished.stdout + finished.stderr + logs
 
@@ -50,7 +52,9 @@ def shell(*command, **env):
 
 def submit(script, *arguments, options=(), **env):
     options = "--parsable", "--time=20", *options
-    return shell("sbatch", *options, str(ROOT / "slurm" / script), *arguments, HPCTHERM_SLURM=str(ROOT / "slurm"), **env)
+    return shell(
+        "sbatch", *options, str(ROOT / "slurm" / script), *arguments, HPCTHERM_SLURM=str(ROOT / "slurm"), **env
+    )
 
 
 def state(job):
@@ -72,7 +76,9 @@ def is_running(name):
 def scenarios():
     requeued = {"mpich": 1, "openmpi": 2, "second": 3}
     for name, seed in (requeued | {"first": 4, "cancelled": 5}).items():
-        Path(f"{name}.toml").write_text(JOB.format(seed=seed, sweeps={"cancelled": 10**12, "first": 50_000}.get(name, 400_000)))
+        Path(f"{name}.toml").write_text(
+            JOB.format(seed=seed, sweeps={"cancelled": 10**12, "first": 50_000}.get(name, 400_000))
+        )
     Path("unbroken").mkdir()
     for name in requeued:
         shell("hpctherm", "run", f"{name}.toml", f"--set=output=unbroken/{name}.h5")
@@ -95,7 +101,9 @@ def scenarios():
         assert_identical(hpctherm.load(f"{name}.h5"), hpctherm.load(f"unbroken/{name}.h5"))
     assert state(f"{array}_0")[1] == 0 and hpctherm.load("first.h5").status == "finished"
     assert state(cancelled) == ("CANCELLED", 0) and hpctherm.load("cancelled.h5").status == "stopped"
-    mismatched = subprocess.run(["srun", "--mpi=none", "-n2", "hpctherm", "run", "first.toml"], capture_output=True, text=True)
+    mismatched = subprocess.run(
+        ["srun", "--mpi=none", "-n2", "hpctherm", "run", "first.toml"], capture_output=True, text=True
+    )
     assert mismatched.returncode == 2 and "does not match" in mismatched.stderr
     print("all held")
 

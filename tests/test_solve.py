@@ -76,7 +76,14 @@ def test_the_command_prints_one_object_and_exits_by_the_target(ranks):
 
 
 def test_a_search_goes_on_from_its_output_on_any_ranks():
-    arguments = "solve", data_file("maxcut/G14.txt"), "--format=maxcut", "--time-limit=0.2", "--output=search.h5", "--json"
+    arguments = (
+        "solve",
+        data_file("maxcut/G14.txt"),
+        "--format=maxcut",
+        "--time-limit=0.2",
+        "--output=search.h5",
+        "--json",
+    )
     values, sweeps = [], []
     for ranks in 2, 0, 3:
         values.append(json.loads(cli(*arguments, ranks=ranks).stdout)["objective"])
@@ -93,7 +100,13 @@ class TestByDimod(unittest.TestCase):
 
 @pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
 def test_the_sampler_stands_in_for_simulated_annealing(vartype):
-    bqm = dimod.generators.gnp_random_bqm(["a", ("b", 1), *range(10)], 0.5, vartype, random_state=1, bias_generator=lambda n: np.sin(7.0 * np.arange(1, n + 1)))
+    bqm = dimod.generators.gnp_random_bqm(
+        ["a", ("b", 1), *range(10)],
+        0.5,
+        vartype,
+        random_state=1,
+        bias_generator=lambda n: np.sin(7.0 * np.arange(1, n + 1)),
+    )
     samples = HpcthermSampler().sample(bqm, num_reads=5, num_sweeps=200, seed=1, beta_range=(0.1, 4))
     assert len(samples) == 5 and samples.vartype is bqm.vartype
     np.testing.assert_allclose(samples.record.energy, dimod.ExactSolver().sample(bqm).first.energy)

@@ -4,7 +4,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, assert_identical, cli, exact_rungs, lattice, model_of, random_graph, rms, scores, temper
+from helpers import (
+    assert_agrees,
+    assert_identical,
+    cli,
+    exact_rungs,
+    lattice,
+    model_of,
+    random_graph,
+    rms,
+    scores,
+    temper,
+)
 
 import hpctherm
 from hpctherm import InputError
@@ -34,7 +45,9 @@ def test_each_sample_and_their_average_agree_with_enumeration(spec, kernel, clus
         found = np.abs(scores(result, f"samples/{name}", values, floor=2e-4))
         assert np.sum(found > 4) <= 1 and found.max() < 5 and rms(found) < 1.3  # These tests compare 2,940 values.
         assert np.all(np.abs(result[name] - values.mean(axis=0)) < 4 * result[f"samples/{name}_error"].mean(axis=0))
-        assert np.all(result[f"{name}_error"] >= 0.99 * result[f"samples/{name}"].std(axis=0, ddof=1) / np.sqrt(model.samples))
+        assert np.all(
+            result[f"{name}_error"] >= 0.99 * result[f"samples/{name}"].std(axis=0, ddof=1) / np.sqrt(model.samples)
+        )
     ground = [enumerate_states(model, sample).bond_energy.min() for sample in range(model.samples)]
     np.testing.assert_allclose(result["best/energy"], ground)
 
@@ -42,7 +55,14 @@ def test_each_sample_and_their_average_agree_with_enumeration(spec, kernel, clus
 @pytest.mark.parametrize("couplings", ["pm", "ferro"])
 def test_overlap_ratios_and_distribution_agree_with_enumeration(couplings):
     model = model_of(lattice(3, 4, couplings=couplings))
-    result, states = temper(lattice(3, 4, couplings=couplings), betas=[0.2, 0.4, 0.6], clusters="wolff" if couplings == "ferro" else "none"), enumerate_states(model)
+    result, states = (
+        temper(
+            lattice(3, 4, couplings=couplings),
+            betas=[0.2, 0.4, 0.6],
+            clusters="wolff" if couplings == "ferro" else "none",
+        ),
+        enumerate_states(model),
+    )
     spins, phases = states.spins.astype(float), np.exp(2j * np.pi * (np.arange(12) % 4) / 4)
     overlap, rows = np.rint((spins @ spins.T + 12) / 2).astype(int).ravel(), []
     for beta in result.beta:
@@ -51,32 +71,55 @@ def test_overlap_ratios_and_distribution_agree_with_enumeration(couplings):
         correlation = ((spins.T * p) @ spins) ** (1 if couplings == "ferro" else 2)
         length = np.sqrt(correlation.sum() / (phases.conj() @ correlation @ phases).real - 1) / (2 * np.sin(np.pi / 4))
         rows.append((chances * 6, (3 - chances @ q**4 / (chances @ q**2) ** 2) / 2, length))
-    for name, exact in zip(["overlap/distribution", "overlap_binder", "correlation_length"], zip(*rows, strict=True), strict=True):
+    for name, exact in zip(
+        ["overlap/distribution", "overlap_binder", "correlation_length"], zip(*rows, strict=True), strict=True
+    ):
         assert_agrees(result, name, np.array(exact), floor=1e-3)
 
 
 def test_a_samples_couplings_depend_only_on_the_seed_and_its_number_and_can_be_exported():
-    few, many = (temper(lattice(4, 4, couplings="gaussian", samples=count), warmup=50, **LADDER | {"sweeps": 200}) for count in (3, 70))
+    few, many = (
+        temper(lattice(4, 4, couplings="gaussian", samples=count), warmup=50, **LADDER | {"sweeps": 200})
+        for count in (3, 70)
+    )
     np.testing.assert_allclose(few["samples/energy"], many["samples/energy"][:3], rtol=1e-12)
-    Path("job.toml").write_text('seed = 1\n[model]\nkind = "lattice"\nshape = [4, 4]\ncouplings = "gaussian"\nsamples = 9\n[tempering]\nbetas = [1, 2]')
+    Path("job.toml").write_text(
+        'seed = 1\n[model]\nkind = "lattice"\nshape = [4, 4]\ncouplings = "gaussian"\nsamples = 9\n[tempering]\nbetas = [1, 2]'
+    )
     Path("sample.txt").write_text(cli("export", "job.toml", "--sample=2").stdout)
-    assert read_instance(Path("sample.txt"), "ising-minus").energy(few["best/state"][2]) == pytest.approx(few["best/energy"][2])
+    assert read_instance(Path("sample.txt"), "ising-minus").energy(few["best/state"][2]) == pytest.approx(
+        few["best/energy"][2]
+    )
 
 
 @pytest.mark.parametrize("couplings", ["pm", "gaussian"])
 def test_a_run_that_is_far_too_short_fails_and_names_its_samples(couplings):
-    result = temper(lattice(8, 8, 8, couplings=couplings, samples=32), t_min=0.5, t_max=2, rungs=16, copies=2, warmup=0, sweeps=300)
+    result = temper(
+        lattice(8, 8, 8, couplings=couplings, samples=32), t_min=0.5, t_max=2, rungs=16, copies=2, warmup=0, sweeps=300
+    )
     failed = {check.name: check.message for check in result.checks if not check.passed}
     first = np.flatnonzero(result["samples/round_trips"] == 0)[0]
     assert f"of 32 samples ({first}, " in failed["round trips"] and not result["samples/equilibrated"][first]
     assert "average drift" in failed and ("link overlap" in failed) == (couplings == "gaussian")
 
 
-@pytest.mark.parametrize(("couplings", "samples", "rungs"), [("pm", 1, 40), ("pm", 512, 8), ("gaussian", 16, 8), ("gaussian", 128, 16)])
+@pytest.mark.parametrize(
+    ("couplings", "samples", "rungs"), [("pm", 1, 40), ("pm", 512, 8), ("gaussian", 16, 8), ("gaussian", 128, 16)]
+)
 def test_a_long_enough_run_passes_whatever_its_size(couplings, samples, rungs):
-    settings = {"beta_min": 0.2, "beta_max": 3, "rungs": rungs, "copies": 2, "swap_every": 2, "warmup": 4000, "sweeps": 8000}
+    settings = {
+        "beta_min": 0.2,
+        "beta_max": 3,
+        "rungs": rungs,
+        "copies": 2,
+        "swap_every": 2,
+        "warmup": 4000,
+        "sweeps": 8000,
+    }
     runs = [temper(lattice(4, 4, couplings=couplings, samples=samples), seed, **settings) for seed in range(20)]
-    assert sum(result.passed for result in runs) >= 19, [check for result in runs for check in result.checks if not check.passed]
+    assert sum(result.passed for result in runs) >= 19, [
+        check for result in runs for check in result.checks if not check.passed
+    ]
 
 
 def test_reweighting_matches_pymbar_and_enumeration():
@@ -96,12 +139,17 @@ def test_reweighting_matches_pymbar_and_enumeration():
 
 
 def test_runs_with_different_seeds_merge():
-    spec, settings = lattice(4, 4, couplings="pm", samples=64), {"beta_min": 0.2, "beta_max": 1.5, "rungs": 8, "sweeps": 2000}
+    spec, settings = (
+        lattice(4, 4, couplings="pm", samples=64),
+        {"beta_min": 0.2, "beta_max": 1.5, "rungs": 8, "sweeps": 2000},
+    )
     runs = [temper(spec, seed, **settings) for seed in (1, 2, 3, 4)]
     (merged,) = hpctherm.merge(runs)
     assert merged["samples/energy"].shape == (256, 8) and merged.passed
     assert merged.energy[-1] == pytest.approx(np.mean([run.energy[-1] for run in runs]))
-    assert rms(merged.overlap_binder_error[3:]) == pytest.approx(rms([run.overlap_binder_error[3:] for run in runs]) / 2, rel=0.2)
+    assert rms(merged.overlap_binder_error[3:]) == pytest.approx(
+        rms([run.overlap_binder_error[3:] for run in runs]) / 2, rel=0.2
+    )
     (repeated,) = hpctherm.merge(temper(random_graph(), seed, **LADDER) for seed in range(4))
     assert_agrees(repeated, "energy", exact_rungs(random_graph(), repeated)["energy"])
     with pytest.raises(InputError, match="same seed"):

@@ -68,7 +68,10 @@ def test_the_boltzmann_well_is_taken_back_to_volume(temperature):
     width = min(2 * temperature, 0.1)
     result = walk(well(20, temperature=temperature), target_error=0.03, energy_min=0, energy_max=1, bin_width=width)
     edges = result.bin_edges
-    lower, upper = np.diff(special.gammainc(10, edges / temperature)), -np.diff(special.gammaincc(10, edges / temperature))
+    lower, upper = (
+        np.diff(special.gammainc(10, edges / temperature)),
+        -np.diff(special.gammaincc(10, edges / temperature)),
+    )
     masses = (math.pi * temperature) ** 10 * np.where(edges[1:] < 10 * temperature, lower, upper)
     assert result.passed and edges[[0, -1]] == pytest.approx([0, 1])
     assert_agrees(result, "ln_g", np.log(masses))
@@ -111,7 +114,10 @@ def test_a_small_potts_model_matches_enumeration():
 
 def test_the_ten_state_potts_model_has_two_peaks_near_its_transition():
     result = walk({"kind": "potts", "shape": [10, 10], "states": 10}, steps=3e8, windows=2)
-    ordered, disordered = (result.energy > -185) & (result.energy < -150), (result.energy > -110) & (result.energy < -70)
+    ordered, disordered = (
+        (result.energy > -185) & (result.energy < -150),
+        (result.energy > -110) & (result.energy < -70),
+    )
     temperatures = np.linspace(0.69, 0.74, 501)
     logs = result.ln_g - result.energy / temperatures[:, None]
     level = np.abs(logs[:, ordered].max(axis=1) - logs[:, disordered].max(axis=1)).argmin()

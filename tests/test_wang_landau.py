@@ -72,7 +72,12 @@ def test_binned_energies_agree_with_enumeration(settings):
     counts = np.histogram(energies, result.bin_edges)[0]
     assert result.passed and result["density/absolute"] == (not settings)
     assert_agrees(result, "ln_g", normalised(np.log(counts[counts > 0])) + 20 * np.log(2) * (not settings))
-    assert_agrees(result, "mean_energy", np.histogram(energies, result.bin_edges, weights=energies)[0][counts > 0] / counts[counts > 0], 1e-9)
+    assert_agrees(
+        result,
+        "mean_energy",
+        np.histogram(energies, result.bin_edges, weights=energies)[0][counts > 0] / counts[counts > 0],
+        1e-9,
+    )
     if settings:
         assert result.bin_edges[[0, -1]] == pytest.approx([-20.2, 9])
     else:
@@ -141,7 +146,10 @@ def test_tempering_and_wang_landau_give_the_same_energy_curve():
 
 
 def test_halving_alone_leaves_its_weights_with_a_lasting_error():
-    exact, results = square_ln_g(8)[1], {name: walk(lattice(8, 8), steps=5e8, schedule=name) for name in ("halving", "1/t")}
+    exact, results = (
+        square_ln_g(8)[1],
+        {name: walk(lattice(8, 8), steps=5e8, schedule=name) for name in ("halving", "1/t")},
+    )
     errors = {name: rms(result.ln_g_wang_landau - exact) for name, result in results.items()}
     assert results["halving"]["windows/increment"][0] < 1e-30
     assert errors["halving"] > 3 * errors["1/t"]

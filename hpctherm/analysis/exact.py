@@ -74,7 +74,9 @@ def square_ln_g(side: int) -> tuple[np.ndarray, np.ndarray]:
         if np.all(prime % np.arange(2, math.isqrt(prime) + 1)):
             inverse = pow(modulus, -1, prime)
             residues = counts_modulo(side, prime).tolist()
-            counts = [old + modulus * ((new - old) * inverse % prime) for old, new in zip(counts, residues, strict=True)]
+            counts = [
+                old + modulus * ((new - old) * inverse % prime) for old, new in zip(counts, residues, strict=True)
+            ]
             modulus *= prime
     levels = [k for k, count in enumerate(counts) if count]
     return 4.0 * np.array(levels) - 2 * sites, np.array([math.log(counts[k]) for k in levels])
@@ -111,7 +113,7 @@ def counts_modulo(side: int, p: int) -> np.ndarray:
             products[row] = products[row] * (edge % p) % p
     halving = np.array([pow(half, side * (side // 2 - (row > 1)) + 1, p) for row in range(4)])
     values = (products * halving[:, None] % p).sum(axis=0) % p
-    k = np.arange(sites)
-    counts = np.array([(values * powers[-2 * k * level % order] % p).sum() % p for level in range(sites)])
+    points = np.arange(sites)
+    counts = np.array([(values * powers[-2 * points * level % order] % p).sum() % p for level in range(sites)])
     counts = counts * pow(sites, -1, p) % p
     return np.concatenate([[2], counts[1:], [2]])  # The two ground levels fall on one coefficient.

@@ -37,7 +37,9 @@ def join(count: int, links: Links, spare: Links | None = None) -> np.ndarray:
     links = links.select(links.weights >= WEAKEST * links.weights.max(initial=0))
     links = links._replace(weights=links.weights / links.weights.max(initial=1e-300))
     if spare is not None:
-        _, piece = csgraph.connected_components(sparse.coo_array((links.weights, links[:2]), (count, count)), directed=False)
+        _, piece = csgraph.connected_components(
+            sparse.coo_array((links.weights, links[:2]), (count, count)), directed=False
+        )
         spare = spare.select(piece[spare.lower] != piece[spare.upper])
         spare = spare._replace(weights=np.full(len(spare.lower), WEAKEST))
         links = Links(*(np.concatenate(parts) for parts in zip(links, spare, strict=True)))
@@ -50,7 +52,9 @@ def join(count: int, links: Links, spare: Links | None = None) -> np.ndarray:
     bands[0] = np.bincount(lower, weights, count) + np.bincount(upper, weights, count)
     bands[0, 0] += 1  # Pins the first bin.
     rows = np.arange(len(lower))
-    incidence = sparse.csr_array((np.append(weights, -weights), (np.append(upper, lower), np.append(rows, rows))), (count, len(rows)))
+    incidence = sparse.csr_array(
+        (np.append(weights, -weights), (np.append(upper, lower), np.append(rows, rows))), (count, len(rows))
+    )
     factor = linalg.cholesky_banded(bands, lower=True), True
     for _ in range(2):  # The second pass removes the rounding of the first.
         ln_g += linalg.cho_solve_banded(factor, incidence @ (differences - (ln_g[upper] - ln_g[lower])))

@@ -28,10 +28,14 @@ def solve_ln_z(betas: np.ndarray, energies: np.ndarray, counts: np.ndarray, gues
     return ln_z
 
 
-def curves(betas: np.ndarray, energies: np.ndarray, sums: np.ndarray, guess: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def curves(
+    betas: np.ndarray, energies: np.ndarray, sums: np.ndarray, guess: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
     """Return [quantity][target]. `sums` holds each energy's count and its sums of |M|, M^2 and M^4."""
     ln_z = solve_ln_z(betas, energies, sums[0], guess)
-    mixture = np.logaddexp.reduce(-np.outer(betas, energies) - ln_z[:, None], axis=0) + np.log(sums[0].sum() / len(betas))
+    mixture = np.logaddexp.reduce(-np.outer(betas, energies) - ln_z[:, None], axis=0) + np.log(
+        sums[0].sum() / len(betas)
+    )
     logs = np.where(sums[0] > 0, -np.outer(targets, energies) - mixture, -np.inf)
     weights = np.exp(logs - logs.max(axis=1, keepdims=True))
     total, size, square, fourth = sums @ weights.T
@@ -47,8 +51,13 @@ def histogram(energies: np.ndarray, magnetizations: np.ndarray, blocks: int) -> 
     _, index = np.unique(np.searchsorted(edges[:: max(len(energies) // 4, 1)], energies.ravel()), return_inverse=True)
     count = index.max() + 1
     block = np.broadcast_to(np.arange(energies.shape[-1]) * blocks // energies.shape[-1], energies.shape).ravel()
-    sums = [np.bincount(block * count + index, np.abs(magnetizations).ravel() ** power, blocks * count) for power in (0, 1, 2, 4)]
-    return np.bincount(index, energies.ravel()) / np.bincount(index), np.reshape(sums, (4, blocks, count)).swapaxes(0, 1)
+    sums = [
+        np.bincount(block * count + index, np.abs(magnetizations).ravel() ** power, blocks * count)
+        for power in (0, 1, 2, 4)
+    ]
+    return np.bincount(index, energies.ravel()) / np.bincount(index), np.reshape(sums, (4, blocks, count)).swapaxes(
+        0, 1
+    )
 
 
 def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimate]:
@@ -72,5 +81,7 @@ def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimat
         error[0] = np.hypot(error[0], result["ln_z_error"][rungs][0])
     else:
         value, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(samples)
-    names = ["ln_z", "energy", "heat_capacity"] + ["magnetization_abs", "susceptibility", "binder"] * ("series/magnetization" in result)
+    names = ["ln_z", "energy", "heat_capacity"] + ["magnetization_abs", "susceptibility", "binder"] * (
+        "series/magnetization" in result
+    )
     return {name: Estimate(value[row], error[row]) for row, name in enumerate(names)}

@@ -68,7 +68,11 @@ class Spectrum(NamedTuple):
 
 
 def change_measure(
-    ln_g: np.ndarray, states: np.ndarray, counts: np.ndarray, parent: np.ndarray, log_ratio: Callable[[np.ndarray], float]
+    log_ratio: Callable[[np.ndarray], float],
+    ln_g: np.ndarray,
+    states: np.ndarray,
+    counts: np.ndarray,
+    parent: np.ndarray,
 ) -> Estimate:
     """A bin's new mass is its old one times the mean of the ratio in it. `states` is [walked bin][group][k]."""
     if not counts.any(axis=1).all():

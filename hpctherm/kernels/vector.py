@@ -92,7 +92,9 @@ class Code:
         order = ir.VectorType(INT32, len(lanes))([INT32(lane) for lane in lanes])
         return self.builder.shuffle_vector(value, value, order)
 
-    def address(self, array: Any, array_type: Any, index: Any, index_type: Any, target: Any, by_byte: bool = False) -> Any:
+    def address(
+        self, array: Any, array_type: Any, index: Any, index_type: Any, target: Any, by_byte: bool = False
+    ) -> Any:
         data = self.context.make_array(array_type)(self.context, self.builder, array).data
         if by_byte:
             data = self.builder.bitcast(data, ir.IntType(8).as_pointer())
@@ -182,9 +184,7 @@ define(
 def load(array: Any, index: Any, like: Any) -> Any:
     """Read a vector as wide as `like`, which is a vector or a constant."""
     vector = VectorType(array.dtype, width_of(like))
-    return vector, lambda code, a, i, _: code.builder.load(
-        code.address(a, array, i, index, code.type(vector)), align=1
-    )
+    return vector, lambda code, a, i, _: code.builder.load(code.address(a, array, i, index, code.type(vector)), align=1)
 
 
 @instruction

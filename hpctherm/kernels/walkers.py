@@ -106,7 +106,9 @@ def observe(walkers: Walkers, values: np.ndarray, thorough: bool) -> None:
 
 
 @inline
-def enter_in_ledger(walkers: Walkers, windows: Windows, slot: int, group: int, before: int, here: Position, window: int) -> None:
+def enter_in_ledger(
+    walkers: Walkers, windows: Windows, slot: int, group: int, before: int, here: Position, window: int
+) -> None:
     """Count a step from the cell `before`, and the state that it ended in."""
     ledger, band, at, group = walkers.method, windows.flows.shape[2] // 2, np.uint64(here.cell), np.uint64(group)
     energy, jump = here.terms[0] + here.terms[1], here.cell - before
@@ -154,7 +156,9 @@ def wander(walkers: Walkers, windows: Windows, chain: Chain, window: int, steps:
                 copy_into(ledger.saved, walker.x)
             for left in range(block - 1, -1, -1):
                 tuning = left == 0 and windows.schedule[window, PHASE] <= FLATTENING
-                here, offered = step(walkers.move, walker, ensemble, here, tuning, walkers.has_slow_check and block == 1)
+                here, offered = step(
+                    walkers.move, walker, ensemble, here, tuning, walkers.has_slow_check and block == 1
+                )
             if block > 1:
                 offered = here.cell
                 if not passes_slow_check(walker, walker.x):

@@ -70,7 +70,8 @@ def pick_problem(listing: Listing, problem: int | None) -> tuple[Header, np.ndar
         raise listing.error(1, "an orlib file starts with the number of problems, and each problem with `n m`")
     if (count := headers[0].counts[0]) != len(headers) - 1:
         raise listing.error(headers[0].line, f"the header counts {count} problems, but {len(headers) - 1} follow")
-    if (problem is None and count > 1) or not 1 <= (problem := 1 if problem is None else problem) <= count:
+    problem = int(count == 1) if problem is None else problem
+    if not 1 <= problem <= count:
         raise listing.error(headers[0].line, f"the file holds {count} problems; pick one with `problem`, from 1")
     end = headers[problem + 1].line if problem < count else math.inf
     return headers[problem], rows[(rows[:, 3] > headers[problem].line) & (rows[:, 3] < end)]
@@ -115,7 +116,8 @@ def to_ising(form: Format, sites: np.ndarray, weights: np.ndarray, size: int, ma
     paired = i != j
     weights = form.sign * weights * np.where(paired, form.pair_factor, 1.0)
     # The objective, as offset + sum(quadratic s s) + sum(linear s).
-    quadratic, linear, offset = weights[paired], np.bincount(i[~paired], weights[~paired], size), 0.0
+    quadratic, offset = weights[paired], 0.0
+    linear: np.ndarray = np.bincount(i[~paired], weights[~paired], size)
     if form.objective == "cut":
         quadratic, offset = -quadratic / 2, quadratic.sum() / 2
     elif form.binary:

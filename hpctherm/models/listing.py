@@ -83,10 +83,12 @@ class Listing:
             if len(words) == 3:
                 return [float(word) for word in words]
             if len(words) < 3:
-                return self.read_header(Header(line, self.whole(words, line)))
+                self.read_header(Header(line, self.whole(words, line)))
+                return None
         elif words[:2] == ["p", "qubo"] and len(words) == 6:
             size, diagonal, off_diagonal = self.whole(words[3:], line)
-            return self.read_header(Header(line, [size, diagonal + off_diagonal], first_label=0))
+            self.read_header(Header(line, [size, diagonal + off_diagonal], first_label=0))
+            return None
         elif not started and numeric[:2] != [True, True] and not (len(words) == 3 and sum(numeric) == 2):
             if len(words) == 3 and WEIGHT_NAME.fullmatch(words[0]):
                 raise self.error(line, f"the columns are {shown}, but the weight must come last")
@@ -104,7 +106,9 @@ class Listing:
 
     def read_header(self, header: Header) -> None:
         if header.counts[0] > MAX_SPINS:
-            raise self.error(header.line, f"the header claims {header.counts[0]:,} vertices; the limit is {MAX_SPINS:,}")
+            raise self.error(
+                header.line, f"the header claims {header.counts[0]:,} vertices; the limit is {MAX_SPINS:,}"
+            )
         self.headers.append(header)
         if len(self.headers) > 10_000:
             raise self.error(self.headers[1].line, "expected three numbers, `i j weight`")

@@ -18,7 +18,8 @@ import numpy as np
 
 from hpctherm.errors import HpcthermError, InputError
 
-CONTRACT = "start energy gradient in_domain slow_check log_density observables minima log_volume propose apply".split()
+CONTRACT = {"start", "energy", "gradient", "in_domain", "slow_check", "log_density", "observables"}
+CONTRACT |= {"minima", "log_volume", "propose", "apply"}
 MOVE_PARTS = "propose_", "reverse_", "adapt_", "controls_"
 LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 MAX_STATE = 10**7

@@ -75,9 +75,14 @@ def try_moves(system: System, x: np.ndarray, rng: np.random.Generator) -> None:
         system.functions["apply"](y, move)
         if is_valid(system, y):
             after = np.array(as_terms(system.functions["energy"](y)))
-            if not np.all(np.abs(after - before - claimed) <= 1e-6 * np.abs(claimed).sum() + 1e-9 * (np.abs(before).sum() + np.abs(after).sum())):
+            if not np.all(
+                np.abs(after - before - claimed)
+                <= 1e-6 * np.abs(claimed).sum() + 1e-9 * (np.abs(before).sum() + np.abs(after).sum())
+            ):
                 actual = tuple((after - before).tolist()) if after[1] or before[1] else after[0] - before[0]
-                raise InputError(f"{system.name}: propose gives an energy change of {change}, but energy changes by {actual}")
+                raise InputError(
+                    f"{system.name}: propose gives an energy change of {change}, but energy changes by {actual}"
+                )
             x, before = y, after
 
 
@@ -97,7 +102,10 @@ def hessian(system: System, x: np.ndarray, shift: float) -> np.ndarray:
     steps = shift * np.eye(len(x))
     if gradient := system.functions.get("gradient"):
         shape = system.start.shape
-        rows = [np.ravel(gradient((x + step).reshape(shape))) - np.ravel(gradient((x - step).reshape(shape))) for step in steps]
+        rows = [
+            np.ravel(gradient((x + step).reshape(shape))) - np.ravel(gradient((x - step).reshape(shape)))
+            for step in steps
+        ]
         return (np.array(rows) + np.transpose(rows)) / (4 * shift)
     ahead = np.array([energy_of(system, x + step) for step in steps])
     both = np.array([[energy_of(system, x + a + b) for a in steps] for b in steps])

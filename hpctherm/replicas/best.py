@@ -19,7 +19,11 @@ def best_entries(family: Any, packed: np.ndarray) -> dict[str, Entry]:
     }
     if (labels := getattr(family.model, "labels", None)) is not None:
         whole = isinstance(labels, np.ndarray) or all(type(label) is int and abs(label) < 2**63 for label in labels)
-        entries["best/labels"] = Entry(labels if whole else [str(each) for each in labels], "each site's label", ("site",))
+        entries["best/labels"] = Entry(
+            labels if whole else [str(each) for each in labels], "each site's label", ("site",)
+        )
     if objective := getattr(family.model, "objective", None):
-        entries["best/objective"] = Entry(objective.evaluate(states[0]), f"its {objective.name}, in the problem's own terms")
+        entries["best/objective"] = Entry(
+            objective.evaluate(states[0]), f"its {objective.name}, in the problem's own terms"
+        )
     return entries

@@ -26,7 +26,14 @@ class Bins:
 
     @classmethod
     def covering(
-        cls, low: float, high: float, width: float, anchor: float, discrete: bool, parts: int = 1, exact_top: bool = False
+        cls,
+        low: float,
+        high: float,
+        width: float,
+        anchor: float,
+        discrete: bool,
+        parts: int = 1,
+        exact_top: bool = False,
     ) -> "Bins":
         """Cover [low, high] with bins that have a level, or else an edge, at `anchor`."""
         if not (high - low) / width <= MAX_BINS:

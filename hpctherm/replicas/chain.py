@@ -87,5 +87,5 @@ def is_finite(name: str, values: np.ndarray) -> bool:
 
 def audit_labels(cargo: np.ndarray) -> list[str]:
     """Check whole [rung][sample][copy][row] cargo."""
-    intact = np.all(np.sort(cargo[..., LABEL], axis=0).T == np.arange(len(cargo)))
+    intact = np.all(np.arange(len(cargo)) == np.sort(cargo[..., LABEL], axis=0).T)
     return [] if intact else ["its replica labels are not a permutation"]

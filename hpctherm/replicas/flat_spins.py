@@ -40,7 +40,10 @@ class FlatSpinFamily:
         self.model, self.settings, self.graph = model, settings, Graph(model)
         self.size, self.packed_size, self.log_volume = model.size, self.graph.padded // 8, model.size * math.log(2)
         strengths = model.strengths() + np.abs(model.fields)
-        self.strongest, self.bound = float(strengths.max()), float(np.abs(model.couplings).sum() + np.abs(model.fields).sum())
+        self.strongest, self.bound = (
+            float(strengths.max()),
+            float(np.abs(model.couplings).sum() + np.abs(model.fields).sum()),
+        )
         self.lane = LaneType.choose(np.concatenate([model.couplings, model.fields]), self.strongest, False)
         self.kernel = f"{np.dtype(self.lane.dtype).name} lanes"
         self.notes: list[str] = []
@@ -78,7 +81,9 @@ class FlatSpinFamily:
 
 
 class FlatSpinBlock(SpinBlock):
-    def __init__(self, family: FlatSpinFamily, place: Place, terms: np.ndarray, seed: int, bins: Bins, band: int) -> None:
+    def __init__(
+        self, family: FlatSpinFamily, place: Place, terms: np.ndarray, seed: int, bins: Bins, band: int
+    ) -> None:
         graph, couplings = family.graph, family.model.couplings
         super().__init__(graph, place, terms, lambda: couplings, 1e-7 * family.bound, seed)
         precision = np.float32 if bins.discrete else np.float64

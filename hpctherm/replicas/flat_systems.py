@@ -49,7 +49,9 @@ class FlatSystem(SystemFamily):
             levels = np.unique(np.round(found.energies - least, 9))
             if (gap := common_unit(levels)) and (most - least) / gap < MAX_LEVELS:
                 return Bins.covering(bottom, top, gap, least, True), found.packed, np.zeros(0), found.length
-        width = width or (round_width((top - bottom) / (50 if self.model.has_own_move else 10) * 1.001) if top > bottom else 1.0)
+        width = width or (
+            round_width((top - bottom) / (50 if self.model.has_own_move else 10) * 1.001) if top > bottom else 1.0
+        )
         anchor = low if low is not None else high or 0.0
         parts = PARTS if settings.split_bins and self.model.start.dtype.kind == "f" else 1
         bins = Bins.covering(bottom, top, width, anchor, False, parts, exact_top=high is not None)

@@ -84,7 +84,7 @@ class LaneType:
     def in_units(self, values: Any) -> np.ndarray:
         return np.rint(values / self.unit) if self.is_integer else values / self.unit
 
-    def cast(self, values: np.ndarray) -> np.ndarray:
+    def cast(self, values: Any) -> np.ndarray:
         """Integers wrap, which is harmless: every finished sum is in range."""
         result = aligned(values.shape, self.dtype)
         result[...] = values.astype(np.int64) if self.is_integer else values

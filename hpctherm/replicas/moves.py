@@ -37,7 +37,9 @@ class MoveSet:
         local = {"gaussian": 1.0}
         if has_bins and "gradient" in functions and system.start.size > 1:
             local = {"cone": 0.8, "gaussian": 0.2}  # The Gaussian share copes with an energy that is not smooth.
-        with_darting = {name: (1 - DARTING_SHARE) * weight for name, weight in local.items()} | {"darting": DARTING_SHARE}
+        with_darting = {name: (1 - DARTING_SHARE) * weight for name, weight in local.items()} | {
+            "darting": DARTING_SHARE
+        }
         if wanted == "darting" or (wanted is None and "minima" in functions and len(self.darting.minima) > 1):
             wanted = with_darting  # Darts alone need not reach every state.
         self.weights = {wanted: 1.0} if isinstance(wanted, str) else wanted or local

@@ -25,7 +25,13 @@ class SpinBlock:
     data: Any  # What the kernels take.
 
     def __init__(
-        self, graph: Graph, place: Place, terms: np.ndarray, couplings: Callable[[], np.ndarray], tolerance: float, seed: int
+        self,
+        graph: Graph,
+        place: Place,
+        terms: np.ndarray,
+        couplings: Callable[[], np.ndarray],
+        tolerance: float,
+        seed: int,
     ) -> None:
         """`terms` is [bond, field][slot]. Start each slot from its own random configuration."""
         self.graph, self.place, self.couplings, self.tolerance = graph, place, couplings, tolerance
@@ -52,7 +58,7 @@ class SpinBlock:
         return packed
 
     def write(self, slots: np.ndarray, packed: np.ndarray, best: bool = False) -> None:
-        unpack_spins(self.best if best else self.words, slots, np.require(packed, np.uint8, "CW").ravel())
+        unpack_spins(self.best if best else self.words, slots, np.require(packed, np.uint8, ["C", "W"]).ravel())
 
     def recompute_energies(self) -> tuple[np.ndarray, float]:
         """Return the two terms of every slot, and how far tracked ones may have drifted from them."""

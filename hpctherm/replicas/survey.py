@@ -27,7 +27,9 @@ class Survey(NamedTuple):
 class Annealer:
     def __init__(self, family: SystemFamily, seed: int, floor: float, ceiling: float) -> None:
         moves = MoveSet(family.model, family.adapter, None if family.model.has_own_move else "gaussian", False)
-        self.block = ThermalSystemBlock(family, moves, Place(range(1), SCOUTS), np.zeros((2, SCOUTS)), seed, (floor, ceiling))
+        self.block = ThermalSystemBlock(
+            family, moves, Place(range(1), SCOUTS), np.zeros((2, SCOUTS)), seed, (floor, ceiling)
+        )
         self.steps = max(50, 2 * family.size)
 
     @property
@@ -85,5 +87,7 @@ def survey(family: SystemFamily, settings: WangLandau, seed: int) -> Survey:
         limit = settings.energy_max if sign < 0 else settings.energy_min
         if limit is None and not (length < 1e12 and np.abs(seen[-1] - typical).max() < 1e4 * spread):
             side = "max" if sign < 0 else "min"
-            raise InputError(f"the energy of {family.model.name} seems to have no bound; give wang_landau.energy_{side}")
+            raise InputError(
+                f"the energy of {family.model.name} seems to have no bound; give wang_landau.energy_{side}"
+            )
     return Survey(packed[np.arange(settings.walkers) % SCOUTS], np.concatenate(seen), 2 * float(length) or 1.0)

@@ -32,18 +32,21 @@ class SystemFamily:
         self.adapter = Adapter(system.fingerprint()[:32], system.start)
         self.functions = self.adapter.functions(system.functions)
         self.moves = MoveSet(system, self.adapter, move, has_bins)
-        self.observed = np.size(system.functions["observables"](system.start)) if "observables" in system.functions else 0
+        self.observed = (
+            np.size(system.functions["observables"](system.start)) if "observables" in system.functions else 0
+        )
         self.observables = tuple(f"observable_{index}" for index in range(self.observed))
         self.kernel = self.moves.describe() + ", partly interpreted" * bool(self.adapter.interpreted)
         self.notes = [self.cost_of(name, reason) for name, reason in self.adapter.interpreted.items()]
 
     def cost_of(self, name: str, reason: str) -> str:
         note = f"numba cannot compile {name} ({reason:.120}), so it runs in Python"
+        usual = "where a compiled step takes about 0.1"
         if function := self.model.functions.get(name):
             with contextlib.suppress(TypeError):  # Not every function takes just a state.
                 seconds = timeit.timeit(lambda: function(self.model.start), number=3) / 3
-                return f"{note}: about {1e6 * seconds + 1:,.0f} microseconds a call, where a compiled step takes about 0.1"
-        return f"{note}: some tens of microseconds a step, where a compiled step takes about 0.1"
+                return f"{note}: about {1e6 * seconds + 1:,.0f} microseconds a call, {usual}"
+        return f"{note}: some tens of microseconds a step, {usual}"
 
     def configuration(self, packed: np.ndarray) -> np.ndarray:
         start = self.model.start
@@ -56,7 +59,14 @@ class SystemFamily:
 
 class SystemBlock:
     def __init__(
-        self, family: SystemFamily, place: Place, terms: np.ndarray, seed: int, move: Any, controls: np.ndarray, method: Any
+        self,
+        family: SystemFamily,
+        place: Place,
+        terms: np.ndarray,
+        seed: int,
+        move: Any,
+        controls: np.ndarray,
+        method: Any,
     ) -> None:
         """`terms` is [bond, field][slot]. Every slot begins at the system's start."""
         self.family, self.place, self.terms, system = family, place, terms, family.model
@@ -114,7 +124,13 @@ class SystemBlock:
 
 class ThermalSystemBlock(SystemBlock):
     def __init__(
-        self, family: SystemFamily, moves: MoveSet, place: Place, terms: np.ndarray, seed: int, limits: tuple[float, float]
+        self,
+        family: SystemFamily,
+        moves: MoveSet,
+        place: Place,
+        terms: np.ndarray,
+        seed: int,
+        limits: tuple[float, float],
     ) -> None:
         move, controls = moves.build(1.0)
         heat = Thermostat(np.zeros(place.slots), np.ones(place.slots), np.ones(1, np.bool_), *limits)

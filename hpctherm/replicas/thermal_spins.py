@@ -65,7 +65,11 @@ class ThermalSpins:
         self.sample_unit = 64 if self.uses_bits else 1
         self.levels, self.step = self.table_levels()
         self.clusters = self.choose_clusters(settings.clusters)
-        self.kernel = "a bit a spin" if self.uses_bits else f"{np.dtype(self.lane.dtype).name} {'local fields' if self.is_dense else 'lanes'}"
+        self.kernel = (
+            "a bit a spin"
+            if self.uses_bits
+            else f"{np.dtype(self.lane.dtype).name} {'local fields' if self.is_dense else 'lanes'}"
+        )
         self.kernel += f", with {self.clusters.title()} clusters" * (self.clusters != "none")
         self.notes: list[str] = []
         self.update_cost = 0.2 if self.uses_bits else max(1, self.graph.degrees.mean() / 20)
@@ -107,7 +111,11 @@ class ThermalSpins:
 
     def memory(self, slots: int, blocks: int) -> float:
         per_lane = 0 if self.samples == 1 else 1 if self.uses_bits else 64
-        return 100.0 * self.size + len(self.graph.bonds) * (80.0 + 24 * per_lane * blocks) + (2.0 + 32 * self.is_dense) * slots * self.packed_size
+        return (
+            100.0 * self.size
+            + len(self.graph.bonds) * (80.0 + 24 * per_lane * blocks)
+            + (2.0 + 32 * self.is_dense) * slots * self.packed_size
+        )
 
     def configuration(self, packed: np.ndarray) -> np.ndarray:
         return self.graph.spins(packed)
@@ -136,7 +144,10 @@ class ThermalSpins:
         units, dtype, sites = self.lane.in_units(self.model.couplings), self.lane.dtype, self.graph.padded
         fields = aligned((place.padded, sites), dtype)
         fields[:] = self.lane.cast(-sum(np.bincount(ends, units, sites) for ends in self.graph.bonds.T))
-        known, buffers = aligned((place.padded // 64, sites), np.uint64), (aligned(64 * CHUNK, dtype), aligned((64, CHUNK), dtype))
+        known, buffers = (
+            aligned((place.padded // 64, sites), np.uint64),
+            (aligned(64 * CHUNK, dtype), aligned((64, CHUNK), dtype)),
+        )
         return Dense(self.matrix, self.lane.unit, fields, np.arange(place.padded), known, *buffers)
 
     @functools.cached_property

@@ -62,7 +62,14 @@ def observables(result: Result) -> Figure:
     for axes, name in zip(made, names, strict=True):
         for index, scale in enumerate(scales):
             rungs, color = result.scale == scale, f"C{index}"
-            axes.errorbar(temperatures[rungs], result[name][rungs], result[f"{name}_error"][rungs], color=color, label=f"scale {scale:g}", **POINTS)
+            axes.errorbar(
+                temperatures[rungs],
+                result[name][rungs],
+                result[f"{name}_error"][rungs],
+                color=color,
+                label=f"scale {scale:g}",
+                **POINTS,
+            )
             if scale == 1 and name in curves:
                 band(axes, 1 / between, *curves[name], color=color, label="reweighted")
         temperature_axis(axes, temperatures, LABELS.get(name, name.replace("_", " ")))
@@ -82,7 +89,13 @@ def ladder(result: Result) -> Figure:
     lower, upper = result["ladder/pairs"].T
     along, middle = result.beta[lower] != result.beta[upper], 2 / (result.beta[lower] + result.beta[upper])
     if len(history):
-        rates.plot(2 / (history[0, 1:] + history[0, :-1]), result["ladder/epoch_swap_rate"][0], ".", color="0.7", label="first epoch")
+        rates.plot(
+            2 / (history[0, 1:] + history[0, :-1]),
+            result["ladder/epoch_swap_rate"][0],
+            ".",
+            color="0.7",
+            label="first epoch",
+        )
     for pairs, label in (along, "beta pairs"), (~along, "scale pairs"):
         if pairs.any():
             rates.plot(middle[pairs], result["ladder/swap_rate"][pairs], "o", markersize=3, label=label)
@@ -113,7 +126,9 @@ def density_of_states(result: Result) -> Figure:
     figure, (ln_g, errors, heat) = panels(3)
     ln_g.plot(result.energy, result.ln_g, ".-" if len(result.energy) < 100 else "-", linewidth=1)
     ln_g.set(xlabel="energy", ylabel="ln g")
-    errors.fill_between(result.energy, -result.ln_g_error, result.ln_g_error, alpha=0.25, linewidth=0, label="standard error")
+    errors.fill_between(
+        result.energy, -result.ln_g_error, result.ln_g_error, alpha=0.25, linewidth=0, label="standard error"
+    )
     difference = result.ln_g_wang_landau - result.ln_g_transition_matrix
     errors.plot(result.energy, difference, color="C1", linewidth=1, label="Wang-Landau less transition matrix")
     errors.set(xlabel="energy", ylabel="difference in ln g")
@@ -136,7 +151,12 @@ def convergence(result: Result) -> Figure:
     steps, error = result.get("snapshots/steps", np.zeros(0)), result.get("snapshots/error", np.zeros(0))
     if (known := error > 0).any():
         errors.loglog(steps[known], error[known], "o", markersize=3, label="estimated")
-        errors.plot(steps[known], error[known][-1] * np.sqrt(steps[known][-1] / steps[known]), color="0.7", label=r"steps$^{-1/2}$")
+        errors.plot(
+            steps[known],
+            error[known][-1] * np.sqrt(steps[known][-1] / steps[known]),
+            color="0.7",
+            label=r"steps$^{-1/2}$",
+        )
         errors.legend(frameon=False)
     errors.set(xlabel="steps", ylabel="RMS error of ln g")
     for name in "climb", "descent":
@@ -154,12 +174,22 @@ def transition_matrices(result: Result) -> Figure:
     reach = np.abs(jumps[np.nanmax(np.nan_to_num(result["transitions/proposed"]), axis=0) > 0]).max(initial=1) + 0.5
     for axes, name in zip(made, ("proposed", "accepted"), strict=True):
         extent = -0.5, len(bins) - 0.5, jumps[0] - 0.5, jumps[-1] + 0.5
-        axes.imshow(result[f"transitions/{name}"].T, scale.cmap, scale.norm, aspect="auto", origin="lower", extent=extent, interpolation="none")
+        axes.imshow(
+            result[f"transitions/{name}"].T,
+            scale.cmap,
+            scale.norm,
+            aspect="auto",
+            origin="lower",
+            extent=extent,
+            interpolation="none",
+        )
         axes.set(xlabel="bin, from the lowest", ylabel="jump, in bins", title=name, ylim=(-reach, reach))
         axes.locator_params(integer=True)
     matrix = transitions.unband(bins, result["transitions/accepted"])
     condition, relaxation = transitions.condition_number(matrix), transitions.relaxation_time(matrix)
-    made[1].set_title(f"accepted: condition number {condition:.3g}, relaxation time {relaxation:.3g} steps", fontsize="medium")
+    made[1].set_title(
+        f"accepted: condition number {condition:.3g}, relaxation time {relaxation:.3g} steps", fontsize="medium"
+    )
     figure.colorbar(scale, ax=made, label="probability")
     return figure
 
@@ -171,7 +201,9 @@ def crossing_figure(sizes: list[Result]) -> Figure:
     for axes, name in zip(made, names, strict=True):
         for result in sizes:
             betas, replicates = study.scaled_curve(result, name)
-            axes.errorbar(1 / betas, *from_replicates(replicates), label=f"L = {study.side_of(result)}", **POINTS | {"fmt": "o-"})
+            axes.errorbar(
+                1 / betas, *from_replicates(replicates), label=f"L = {study.side_of(result)}", **POINTS | {"fmt": "o-"}
+            )
         if met := found.get(name):
             label = f"crossing of L = {met.sides[0]} and {met.sides[1]}: T = {with_error(met.temperature, met.error)}"
             axes.axvspan(met.temperature - met.error, met.temperature + met.error, color="0.85", zorder=0, label=label)
@@ -183,7 +215,11 @@ def crossing_figure(sizes: list[Result]) -> Figure:
 def figures_of_run(result: Result) -> Figures:
     makers: dict[str, Any] = {}
     if "ln_g" in result:
-        makers = {"Density of states": density_of_states, "Convergence": convergence, "Transition matrices": transition_matrices}
+        makers = {
+            "Density of states": density_of_states,
+            "Convergence": convergence,
+            "Transition matrices": transition_matrices,
+        }
     elif result.method == "tempering":
         makers = {"Observables": observables} if "energy" in result else {}
         makers |= {"Ladder": ladder} | ({"Overlap distribution": overlap_distribution} if "overlap/q" in result else {})
@@ -194,12 +230,17 @@ def figures_of_run(result: Result) -> Figures:
 def figures_of_study(results: Iterable[Result]) -> Figures:
     series = [sizes for sizes in study.size_series(results) if study.ratios_of(sizes)]
     with np.errstate(divide="ignore"):
-        return {"Crossings" + f" {number + 1}" * (len(series) > 1): crossing_figure(sizes) for number, sizes in enumerate(series)}
+        return {
+            "Crossings" + f" {number + 1}" * (len(series) > 1): crossing_figure(sizes)
+            for number, sizes in enumerate(series)
+        }
 
 
 def figures(*results: Result) -> Figures:
     """Return the report's figures by title. Those of several runs are prefixed with the file's name."""
     found = figures_of_study(results)
     for result in results:
-        found |= {f"{result.path}: " * (len(results) > 1) + title: each for title, each in figures_of_run(result).items()}
+        found |= {
+            f"{result.path}: " * (len(results) > 1) + title: each for title, each in figures_of_run(result).items()
+        }
     return found

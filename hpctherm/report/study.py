@@ -75,26 +75,44 @@ def pooled(group: list[Result]) -> Result:
         raise InputError(f"cannot merge {', '.join(str(each.path) for each in group)}: some have the same seed")
     if same_model and any("samples/energy" in result for result in group):
         raise InputError(f"cannot merge {', '.join(str(each.path) for each in group)}: they hold the same samples")
-    entries = {name: entry for name, entry in first.entries.items() if name.startswith("ladder/") or name in ("results/beta", "results/scale")}
+    entries = {
+        name: entry
+        for name, entry in first.entries.items()
+        if name.startswith("ladder/") or name in ("results/beta", "results/scale")
+    }
     names = [name for name in first.group("results") if f"{name}_error" in first]
     if len({bool(result["ladder/ln_z_absolute"]) for result in group}) > 1:
         names.remove("ln_z")
     for name in names:
         description = first.entries[f"results/{name}"].description
         if same_model:
-            shares = np.array([result.progress.done for result in group]) / sum(result.progress.done for result in group)
-            values, errors = (np.array([on_ladder(each[key], each, first) for each in group]) for key in (name, f"{name}_error"))
-            entries |= estimate(f"results/{name}", shares @ values, np.sqrt(shares**2 @ errors**2), description, ("rung",))
+            shares = np.array([result.progress.done for result in group]) / sum(
+                result.progress.done for result in group
+            )
+            values, errors = (
+                np.array([on_ladder(each[key], each, first) for each in group]) for key in (name, f"{name}_error")
+            )
+            entries |= estimate(
+                f"results/{name}", shares @ values, np.sqrt(shares**2 @ errors**2), description, ("rung",)
+            )
         elif name not in ("overlap_binder", "correlation_length"):
-            values = np.concatenate([on_ladder(each.get(f"samples/{name}", each[name][None]), each, first) for each in group])
+            values = np.concatenate(
+                [on_ladder(each.get(f"samples/{name}", each[name][None]), each, first) for each in group]
+            )
             entries[f"samples/{name}"] = Entry(values, description, ("sample", "rung"))
             entries |= estimate(f"results/{name}", *from_replicates(replicates(values, 1)), description, ("rung",))
-    checks = [check._replace(name=f"{each.path.name}: {check.name}")._asdict() for each in group for check in each.checks]
+    checks = [
+        check._replace(name=f"{each.path.name}: {check.name}")._asdict() for each in group for check in each.checks
+    ]
     model = first.attributes["model"]
     if not same_model:
         model = f"{model.partition(' bonds')[0]} bonds, {len(entries['samples/energy'].values):,} samples"
     status = next((result.status for result in group if result.status != "finished"), "finished")
-    attributes = first.attributes | {"checks": json.dumps(checks), "status": status, "model": f"{model}, merged from {len(group)} runs"}
+    attributes = first.attributes | {
+        "checks": json.dumps(checks),
+        "status": status,
+        "model": f"{model}, merged from {len(group)} runs",
+    }
     merged = Result(first.path, entries, attributes)
     for name in {"overlap_binder", "correlation_length"} & set(names) if not same_model else ():
         description = first.entries[f"results/{name}"].description
@@ -111,7 +129,9 @@ def curve_of(result: Result, name: str) -> np.ndarray:
 
     def moment(key: str) -> np.ndarray:
         blocks = np.array_split(result[f"samples/{key}"], min(BLOCKS, len(result[f"samples/{key}"])))
-        return replicates(np.array([block.sum(axis=0) for block in blocks]), np.array([[len(block)] for block in blocks]))
+        return replicates(
+            np.array([block.sum(axis=0) for block in blocks]), np.array([[len(block)] for block in blocks])
+        )
 
     if name == "overlap_binder":
         return order.overlap_binder(moment("overlap2"), moment("overlap4"))
@@ -120,11 +140,18 @@ def curve_of(result: Result, name: str) -> np.ndarray:
 
 def size_series(results: Iterable[Result]) -> list[list[Result]]:
     """Return each set of two or more sizes of one lattice model, from small to large."""
-    lattices = [each for each in results if each.method == "tempering" and each.job["model"]["kind"] == "lattice" and "energy" in each]
+    lattices = [
+        each
+        for each in results
+        if each.method == "tempering" and each.job["model"]["kind"] == "lattice" and "energy" in each
+    ]
     series = []
     for group in grouped(lattices, lambda result: (model_without(result, "shape"), len(result.job["model"]["shape"]))):
         if len({side_of(result) for result in group}) > 1:
-            by_side = {side_of(result): result for result in merge({(each.seed, side_of(each)): each for each in group}.values())}
+            by_side = {
+                side_of(result): result
+                for result in merge({(each.seed, side_of(each)): each for each in group}.values())
+            }
             series.append([by_side[side] for side in sorted(by_side)])
     return series
 
@@ -137,7 +164,9 @@ def ratios_of(sizes: list[Result]) -> list[str]:
 def scaled_curve(result: Result, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the betas at scale 1, and replicates of the quantity that is the same for all sizes at T_c."""
     rungs = result.scale == 1
-    return result.beta[rungs], curve_of(result, name)[:, rungs] / (side_of(result) if name == "correlation_length" else 1)
+    return result.beta[rungs], curve_of(result, name)[:, rungs] / (
+        side_of(result) if name == "correlation_length" else 1
+    )
 
 
 def crossings(results: Iterable[Result]) -> list[Crossing]:

@@ -34,7 +34,9 @@ def columns(result: Result, group: str, names: list[str], rows: Any = slice(None
         if name in entries:
             values = np.atleast_1d(entries[name].values)[rows]
             errors = np.atleast_1d(entries[f"{name}_error"].values)[rows] if f"{name}_error" in entries else None
-            table[name] = [f"{value:.6g}" for value in values] if errors is None else list(map(with_error, values, errors))
+            table[name] = (
+                [f"{value:.6g}" for value in values] if errors is None else list(map(with_error, values, errors))
+            )
     return table
 
 
@@ -60,7 +62,9 @@ def tables(result: Result) -> dict[str, dict[str, list[str]]]:
         rows = spaced(len(result["ln_g"]), MOST_ROWS // 2)
         names = ["energy", "ln_g", "temperature", "magnetization_abs"]
         names += [name for name in result.group("results") if name.startswith("observable") and "error" not in name]
-        found[f"Density of states ({len(rows)} of {len(result['ln_g']):,} bins)"] = columns(result, "results", names, rows)
+        found[f"Density of states ({len(rows)} of {len(result['ln_g']):,} bins)"] = columns(
+            result, "results", names, rows
+        )
     if len(result.get("thermodynamics/temperature", [])):
         rows = spaced(len(result["thermodynamics/temperature"]), MOST_ROWS // 2)
         names = ["temperature", "ln_z", "free_energy", "energy", "entropy", "heat_capacity"]
@@ -150,7 +154,10 @@ def write_csv(results: list[Result], path: Path, group: str = "results") -> None
         axes = next((entries[name].axes for name in ("energy", "beta") if name in entries), ())
         table = {name: np.ravel(entry.values).tolist() for name, entry in entries.items() if entry.axes == axes != ()}
         if len(axes) > 1:
-            table = dict(zip(axes, np.indices(entries["energy"].values.shape).reshape(len(axes), -1).tolist(), strict=True)) | table
+            table = (
+                dict(zip(axes, np.indices(entries["energy"].values.shape).reshape(len(axes), -1).tolist(), strict=True))
+                | table
+            )
         # A spreadsheet would run a name such as "=run.h5" as a formula.
         name = str(result.path) if str(result.path)[0] not in "=+-@\t\r" else f"./{result.path}"
         rows += [{"file": name} | dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]

@@ -7,10 +7,10 @@ from typing import Any
 from hpctherm.errors import require_memory
 from hpctherm.job import InstanceFile, Job, Lattice, Potts, PythonFile
 from hpctherm.method import Method, Team
+from hpctherm.models import systems
 from hpctherm.models.instances import read_instance
 from hpctherm.models.ising import Disorder, Ising
 from hpctherm.models.lattice import lattice_bonds, lattice_model
-from hpctherm.models import systems
 from hpctherm.models.system import System
 from hpctherm.replicas.flat_spins import FlatSpinFamily
 from hpctherm.replicas.flat_systems import FlatSystem
@@ -35,7 +35,9 @@ def build_model(spec: Any, seed: int) -> Any:
         return System(spec.path, spec.parameters)
     parameters = spec.model_dump(mode="json", exclude={"kind"}, exclude_none=True)
     if isinstance(spec, Potts):
-        require_memory(100.0 * len(spec.shape) * min(math.prod(spec.shape), 10**99), f"model.shape = {list(spec.shape)}")
+        require_memory(
+            100.0 * len(spec.shape) * min(math.prod(spec.shape), 10**99), f"model.shape = {list(spec.shape)}"
+        )
     return System(BUILT_IN / f"{spec.kind.replace('-', '_')}.py", parameters, spec.kind)
 
 

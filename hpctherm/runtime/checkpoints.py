@@ -27,7 +27,7 @@ class Unsound(HpcthermError):
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
@@ -36,7 +36,9 @@ def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 @functools.cache
 def versions() -> str:
     packages = "hpctherm", "numpy", "numba", "scipy", "h5py", "mpi4py"
-    return json.dumps({name: importlib.metadata.version(name) for name in packages} | {"python": platform.python_version()})
+    return json.dumps(
+        {name: importlib.metadata.version(name) for name in packages} | {"python": platform.python_version()}
+    )
 
 
 class Checkpoints:
@@ -46,7 +48,11 @@ class Checkpoints:
         self.fingerprint = method.family.model.fingerprint()
         first = team.at_root(lambda: self.fingerprint)
         if team.highest([first != self.fingerprint])[0]:
-            team.share(InputError("the ranks built different models: do they read the same files, and seed any random numbers?"))
+            team.share(
+                InputError(
+                    "the ranks built different models: do they read the same files, and seed any random numbers?"
+                )
+            )
 
     def audit(self, state: State) -> None:
         def check() -> None:
@@ -98,7 +104,9 @@ class Checkpoints:
         def read() -> str:
             entries, attributes = file.read(path, with_state=True)
             if differences := self.differences(attributes):
-                raise OtherJob(f"{path} holds another job: {'; '.join(differences[:4])}. Undo that, or name a new output")
+                raise OtherJob(
+                    f"{path} holds another job: {'; '.join(differences[:4])}. Undo that, or name a new output"
+                )
             state.update({name[6:]: entry.values for name, entry in entries.items() if name.startswith("state/")})
             return attributes["status"]
 

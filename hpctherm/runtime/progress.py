@@ -36,13 +36,16 @@ def speaking(rank: int, quiet: bool) -> Iterator[None]:
 class Display:
     def __init__(self) -> None:
         self.bar: tqdm | None = None
-        self.phase, self.began = "", time.monotonic()
+        self.phase, self.slices, self.began = "", 0, time.monotonic()
         self.phase_began, self.done_before, self.spoke = self.began, 0, self.began
 
     def show(self, progress: Progress) -> None:
         if not log.isEnabledFor(logging.INFO):
             return
         now, (phase, done, total, unit) = time.monotonic(), progress
+        if self.slices == 1:  # The first slice may have been spent on compiling, and says nothing of the rate.
+            self.phase_began, self.done_before = now, done
+        self.slices += 1
         if changed := phase != self.phase:
             self.close()
             self.phase, self.phase_began, self.done_before = phase, now, done
@@ -53,7 +56,8 @@ class Display:
             self.spoke, line = now, f"[{tqdm.format_interval(now - self.began)}] {phase}: {done:,}"
             line += f" of {total:,} {unit}" if total else f" {unit}"
             if total and total > done > self.done_before:
-                line += f", {tqdm.format_interval((now - self.phase_began) * (total - done) / (done - self.done_before))} left"
+                left = (now - self.phase_began) * (total - done) / (done - self.done_before)
+                line += f", {tqdm.format_interval(left)} left"
             log.info(line)
 
     def close(self) -> None:

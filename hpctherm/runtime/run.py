@@ -21,7 +21,7 @@ from hpctherm.runtime.progress import Display, speaking
 from hpctherm.runtime.team import Ranks, world
 from hpctherm.runtime.timing import Timer
 from hpctherm.storage.output import Output
-from hpctherm.storage.result import Result, load
+from hpctherm.storage.result import load
 
 log = logging.getLogger("hpctherm")
 
@@ -41,7 +41,9 @@ def run(job: AnyJob, comm: Any = None, *, quiet: bool = False) -> Any:
         jobs = team.everywhere(lambda: as_jobs(job))
         if not all(each.output for each in jobs):
             folder = Path(team.at_root(lambda: stack.enter_context(tempfile.TemporaryDirectory())))
-            jobs = [each.model_copy(update={"output": each.output or folder / f"{k}.h5"}) for k, each in enumerate(jobs)]
+            jobs = [
+                each.model_copy(update={"output": each.output or folder / f"{k}.h5"}) for k, each in enumerate(jobs)
+            ]
         stopped, paths = execute(jobs, team, began)
         results = team.at_root(lambda: [load(path) for path in paths])
     raise_if_cancelled(stopped)
@@ -102,7 +104,9 @@ def prepare(job: Job, team: Ranks) -> tuple[Job, int, Method, Output]:
     return job, seed, team.everywhere(lambda: build_method(job, seed, team)), output
 
 
-def carry_through(settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks, timer: Timer) -> int:
+def carry_through(
+    settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks, timer: Timer
+) -> int:
     checkpoints = Checkpoints(settings, seed, method, output, team)
     with contextlib.ExitStack() as stack:
         team.at_root(lambda: stack.enter_context(output.locked()))
@@ -139,7 +143,11 @@ def carry_through(settings: dict[str, Any], seed: int, method: Method, output: O
             if method.done or stop:
                 display.show(method.progress())
                 display.close()
-                log.info(f"finished: {output.path}" if method.done else f"stopped and saved; run again to go on with {output.path}")
+                log.info(
+                    f"finished: {output.path}"
+                    if method.done
+                    else f"stopped and saved; run again to go on with {output.path}"
+                )
                 return 0 if method.done else stop
 
 

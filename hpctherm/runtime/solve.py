@@ -89,7 +89,9 @@ def find(
     output = Output(Path(path)) if path else None
     chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
     watch = Stopwatch()
-    goal = Goal(target, None, target is None and time_limit is None, lambda: watch.read() > (time_limit or DEFAULT_SECONDS))
+    goal = Goal(
+        target, None, target is None and time_limit is None, lambda: watch.read() > (time_limit or DEFAULT_SECONDS)
+    )
     search = team.everywhere(lambda: Search(model, goal, 2, chosen, team))
     if output:
         stopped = carry_through({"solve": {}}, chosen, search, output, team, timer)

@@ -61,7 +61,9 @@ class Ranks:
         """Trade buffers with a neighbour. Compiled rounds call this, and could not pass an exception up."""
         try:
             neighbour, buffer = self.rank + 2 * side - 1, self.mpi.buffer.fromaddress
-            self.comm.Sendrecv(buffer(outbox, size), neighbour, EXCHANGE_TAG, buffer(inbox, size), neighbour, EXCHANGE_TAG)
+            self.comm.Sendrecv(
+                buffer(outbox, size), neighbour, EXCHANGE_TAG, buffer(inbox, size), neighbour, EXCHANGE_TAG
+            )
         except BaseException as error:
             self.abort(error)
 

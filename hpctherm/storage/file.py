@@ -35,7 +35,9 @@ def encode(entries: dict[str, Entry], attributes: dict[str, Any]) -> memoryview:
         file.attrs.update(attributes | {"format_version": FORMAT_VERSION})
         for name, (values, description, axes) in entries.items():
             array = np.asarray(values)
-            dataset = file.create_dataset(name, data=array.astype(h5py.string_dtype()) if array.dtype.kind == "U" else array)
+            dataset = file.create_dataset(
+                name, data=array.astype(h5py.string_dtype()) if array.dtype.kind == "U" else array
+            )
             dataset.attrs["description"] = description
             dataset.attrs["axes"] = " ".join(axes)
         for name, entry in entries.items():

@@ -51,7 +51,9 @@ class Result(Mapping[str, Any]):
         return f"<Result of {self.method}, {self.status}, from {self.path}>"
 
     def group(self, name: str) -> dict[str, Entry]:
-        return {key.removeprefix(f"{name}/"): entry for key, entry in self.entries.items() if key.startswith(f"{name}/")}
+        return {
+            key.removeprefix(f"{name}/"): entry for key, entry in self.entries.items() if key.startswith(f"{name}/")
+        }
 
     def to_xarray(self, group: str = "results") -> Any:
         import xarray
@@ -77,7 +79,7 @@ class Result(Mapping[str, Any]):
 
     def change_measure(self, log_ratio: Callable[[np.ndarray], float]) -> Estimate:
         """Return ln g under the base density times exp(log_ratio(x)), from the states that were kept of each bin."""
-        return change_measure(*(self[f"kept/{name}"] for name in ("ln_g", "states", "count", "parent")), log_ratio)
+        return change_measure(log_ratio, *(self[f"kept/{name}"] for name in ("ln_g", "states", "count", "parent")))
 
     def configurations(self) -> Iterator[tuple[int, np.ndarray]]:
         """Yield (measured sweeps, states as [rung][sample][copy][site]) for each moment that `save_every` kept."""

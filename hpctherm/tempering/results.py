@@ -84,7 +84,9 @@ def across_samples(record: Record, name: str, description: str, formula: Callabl
         return estimate(f"results/{name}", *found, description, RUNG)
     values = formula(*(replicates(*each) for each in data))[..., 0]
     kept = Entry(values, f"{description}: from all time bins, then with each left out", ("replicate", "rung"))
-    return estimate(f"results/{name}", *from_replicates(values, in_time=True), description, RUNG) | {f"replicates/{name}": kept}
+    return estimate(f"results/{name}", *from_replicates(values, in_time=True), description, RUNG) | {
+        f"replicates/{name}": kept
+    }
 
 
 def thermal_entries(record: Record) -> Entries:
@@ -161,7 +163,9 @@ def spin_entries(record: Record) -> Entries:
 
         description = f"sqrt(chi(0) / chi(k) - 1) / (2 sin(k / 2)) of the {source}, with k = 2 pi / {side}"
         entries |= across_samples(record, "correlation_length", description, length, uniform, "wave")
-        wanted.append(("wave_power", f"<|sum_x exp(ikx) ({source})_x|^2> / N^2, k = 2 pi / {side}", lambda w: w, "wave"))
+        wanted.append(
+            ("wave_power", f"<|sum_x exp(ikx) ({source})_x|^2> / N^2, k = 2 pi / {side}", lambda w: w, "wave")
+        )
     for arguments in wanted:
         entries |= within_samples(record, *arguments)
     return entries

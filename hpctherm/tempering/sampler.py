@@ -41,7 +41,11 @@ class TemperingSampler:
         self.family, self.settings, self.seed, self.team = family, settings, seed, team
         points = settings.points
         guess = np.clip(0.2 * math.sqrt(family.size) * math.log(points[-1] / (points[0] or points[-1] / 10)), 8, 64)
-        betas = np.array(points) if settings.is_listed else ladder.geometric(*points, settings.rungs or int(guess))
+        betas = (
+            np.array(points)
+            if settings.is_listed
+            else ladder.geometric(points[0], points[1], settings.rungs or int(guess))
+        )
         self.first_grid = self.grid = Grid(betas, np.sort(settings.scales))
         updates = self.grid.rungs * settings.copies * family.samples * family.size * family.update_cost
         self.warmup = Warmup(settings, updates)
@@ -209,7 +213,9 @@ class TemperingSampler:
         self.heat()
 
     def audit(self, state: State) -> list[str]:
-        return [fault for tile in self.tiles for fault in tile.audit()] + (audit_labels(state["cargo"]) if state else [])
+        return [fault for tile in self.tiles for fault in tile.audit()] + (
+            audit_labels(state["cargo"]) if state else []
+        )
 
     def put_configurations_by(self) -> None:
         slots = [(tile, tile.place.slot_numbers) for tile in self.tiles]
@@ -229,7 +235,9 @@ class TemperingSampler:
             return Progress("measuring", (clock.round - clock.measuring_from) * every, total * every, "sweeps")
         if clock.stage < epochs:
             return Progress("tuning", clock.round * every, sum(self.warmup.epochs) * every, "sweeps")
-        return Progress("settling", clock.round * every, None if self.warmup.is_automatic else self.warmup.limit * every, "sweeps")
+        return Progress(
+            "settling", clock.round * every, None if self.warmup.is_automatic else self.warmup.limit * every, "sweeps"
+        )
 
     def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
         from hpctherm.tempering.results import summarise

@@ -58,8 +58,12 @@ class Search(TemperingSampler):
 
     def __init__(self, model: Ising, goal: Goal, copies: int, seed: int, team: Team) -> None:
         self.model, self.goal = model, goal
-        self.field = math.sqrt((2 * model.couplings @ model.couplings + model.fields @ model.fields) / model.size) or 1.0
-        clusters: Any = "houdayer" if copies > 1 and 0 < 2 * len(model.bonds) <= HOUDAYER_DEGREE * model.size else "none"
+        self.field = (
+            math.sqrt((2 * model.couplings @ model.couplings + model.fields @ model.fields) / model.size) or 1.0
+        )
+        clusters: Any = (
+            "houdayer" if copies > 1 and 0 < 2 * len(model.bonds) <= HOUDAYER_DEGREE * model.size else "none"
+        )
         settings = Tempering(betas=tuple(range(1, RUNGS + 1)), copies=copies, clusters=clusters)
         super().__init__(SearchSpins(model, settings, team.size), settings, seed, team)
         self.betas = self.grid.betas
@@ -102,8 +106,8 @@ class Search(TemperingSampler):
         allowed, tried = min(EXCITED_SPINS, 0.004 * model.size) * len(gaps), np.geomspace(1e-13, WARMEST_COLD_END, 300)
         counts, edges = np.histogram(np.concatenate(gaps), np.append(tried, tried[-1] * 1.1 ** np.arange(1, 30)))
         excited = np.exp(-2 * edges[:-1][counts > 0] / tried[:, None]) @ counts[counts > 0]
-        coldest = tried[max(np.searchsorted(excited, allowed) - 1, 0)]
-        spacing = np.linspace if HOTTEST < 100 * coldest else np.geomspace
+        coldest = tried[max(int(np.searchsorted(excited, allowed)) - 1, 0)]
+        spacing = np.linspace if 100 * coldest > HOTTEST else np.geomspace
         return 1 / (self.field * spacing(HOTTEST, coldest, RUNGS))
 
     def begin_stage(self, settled: bool) -> None:
@@ -178,7 +182,9 @@ class Search(TemperingSampler):
         packed = state["best"].reshape(-1, state["best"].shape[-1])
         states = self.best_states(packed)
         winner = int(np.argmin([self.model.energy(spins) for spins in states]))
-        entries = best_entries(self.family, packed[[winner]]) | {"ladder/beta": Entry(self.betas, "the ladder", ("rung",))}
+        entries = best_entries(self.family, packed[[winner]]) | {
+            "ladder/beta": Entry(self.betas, "the ladder", ("rung",))
+        }
         if self.goal.target is None:
             return entries, []
         message = f"the best value is {self.value_of(states[winner]):.15g}, for a target of {self.goal.target:.15g}"

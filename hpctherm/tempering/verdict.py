@@ -1,5 +1,7 @@
 """Whether a tempering run can be trusted."""
 
+from typing import Any
+
 import numpy as np
 
 from hpctherm.analysis import equilibration
@@ -18,7 +20,7 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
     advice = f"this range needs about {needed} rungs for swap rates of {ladder.AIMED_RATE}, and has {len(grid.betas)}"
     checks, passing = [swap_rates(record, traffic, advice)], np.ones(samples, bool)
 
-    def by_sample(name: str, failing: np.ndarray, good: str, bad: str, remedy: str) -> None:
+    def by_sample(name: str, failing: Any, good: str, bad: str, remedy: str) -> None:
         passing[failing] = False
         numbers = np.flatnonzero(failing)
         named = ", ".join(map(str, numbers[:20])) + ", ..." * (len(numbers) > 20)
@@ -49,7 +51,9 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
         copies = (copies[..., 0 : 2 * pairs : 2] + copies[..., 1 : 2 * pairs : 2]) / 2
     if copies.shape[-1] > 1:
         apart = equilibration.disagreeing(copies, energy, negligible).any(axis=0)
-        by_sample("copies", apart, "the copies agree", "the copies disagree on the energy", remedy + ", or lower beta_min")
+        by_sample(
+            "copies", apart, "the copies agree", "the copies disagree on the energy", remedy + ", or lower beta_min"
+        )
     if samples >= ENOUGH_SAMPLES:
         moving = np.any([equilibration.drifting(*(part.mean(axis=-1) for part in each)) for each in watched], axis=0)
         good, bad = "the average over samples is steady", "the average over samples changes with time"
@@ -61,7 +65,9 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
 
 def by_rung(name: str, record: Record, failing: np.ndarray, good: str, bad: str) -> Check:
     betas = ", ".join(f"{beta:.4g}" for beta in record.grid.beta[failing][:10])
-    return Check(name, not failing.any(), f"{bad} at beta = {betas}; raise warmup and sweeps" if failing.any() else good)
+    return Check(
+        name, not failing.any(), f"{bad} at beta = {betas}; raise warmup and sweeps" if failing.any() else good
+    )
 
 
 def swap_rates(record: Record, traffic: Traffic, advice: str) -> Check:

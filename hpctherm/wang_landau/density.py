@@ -29,12 +29,18 @@ class Density:
         )
         axis, slack = layout.bins.axis, 1e-6 * layout.bins.width
         self.cut_below = bool(self.schedule[:, books.LOWEST_OFFER].min() < axis.origin - slack)
-        self.cut_above = bool(self.schedule[:, books.HIGHEST_OFFER].max() >= axis.origin + axis.end * axis.unit - slack * family.has_ties)
+        self.cut_above = bool(
+            self.schedule[:, books.HIGHEST_OFFER].max() >= axis.origin + axis.end * axis.unit - slack * family.has_ties
+        )
         whole = family.cut_is_domain or not (self.cut_below or self.cut_above)
         self.is_absolute = bool(family.log_volume is not None and whole)
 
     def normalised(self, ln_g: np.ndarray) -> np.ndarray:
-        return ln_g - np.logaddexp.reduce(ln_g, axis=1, keepdims=True) + (self.family.log_volume if self.is_absolute else 0)
+        return (
+            ln_g
+            - np.logaddexp.reduce(ln_g, axis=1, keepdims=True)
+            + (self.family.log_volume if self.is_absolute else 0)
+        )
 
     def slopes(self, ln_g: np.ndarray) -> Links:
         """The steps of the weights within each window. A group's excess of visits is its share of the noise."""
@@ -53,7 +59,9 @@ class Density:
         start, now = self.schedule[self.layout.window][:, [books.COUNTING_FROM, books.TALLIES]].T
         moved = (self.state["ln_g"] - self.state["ln_g_at_start"]) * np.minimum(start / np.maximum(now - start, 1), 10)
         slopes = self.slopes(self.state["ln_g"] + moved)
-        mended = self.merged(self.normalised(join(len(self.bins), slopes._replace(differences=slopes.differences[:, :1]))))
+        mended = self.merged(
+            self.normalised(join(len(self.bins), slopes._replace(differences=slopes.differences[:, :1])))
+        )
         found = from_replicates(self.merged(self.wang_landau))
         return np.hypot(found.error, found.value - mended[0])
 
@@ -64,7 +72,9 @@ class Density:
         totals, band = flows.sum(axis=1), layout.band
         lower, jump = np.nonzero(totals[:, band + 1 :])
         upper, jump = np.minimum(lower + jump + 1, len(flows) - 1), jump + 1
-        valid = (upper == lower + jump) & (layout.window[upper] == layout.window[lower]) & (totals[upper, band - jump] > 0)
+        valid = (
+            (upper == lower + jump) & (layout.window[upper] == layout.window[lower]) & (totals[upper, band - jump] > 0)
+        )
         valid &= (self.state["ln_g"][lower] != books.UNSEEN) & (self.state["ln_g"][upper] != books.UNSEEN)
         lower, upper, jump = lower[valid], upper[valid], jump[valid]
 
@@ -75,7 +85,9 @@ class Density:
 
         up, down = totals[lower, band + jump], totals[upper, band - jump]
         if "accepted" in self.state:  # There the flows are weighted, and no measure of the evidence.
-            up, down = (np.maximum(self.state["accepted"][each], 1) for each in ((lower, band + jump), (upper, band - jump)))
+            up, down = (
+                np.maximum(self.state["accepted"][each], 1) for each in ((lower, band + jump), (upper, band - jump))
+            )
         differences = log_rate(lower, band + jump) - log_rate(upper, band - jump)
         links = Links(self.rank[lower], self.rank[upper], differences, up * down / (up + down))
         return self.normalised(join(len(self.bins), links, self.slopes(self.state["ln_g"])))

@@ -55,7 +55,11 @@ class History:
         if snapping:
             ln_g = np.full(len(sampler.layout.bins.unsplit()), np.nan, np.float32)
             ln_g[density.parents] = density.merged(density.best if settled else density.wang_landau)[0]
-            extremes = schedule[:, books.PHASE].min(), schedule[:, books.INCREMENT].max(), schedule[:, books.FLAT_COUNT].min()
+            extremes = (
+                schedule[:, books.PHASE].min(),
+                schedule[:, books.INCREMENT].max(),
+                schedule[:, books.FLAT_COUNT].min(),
+            )
             self.add([steps, error, *extremes, *passage_times(state["tracks"])], ln_g)
         return self
 

@@ -50,7 +50,8 @@ def size_windows(seen: np.ndarray, travel: np.ndarray, visits: np.ndarray, count
     """Choose windows that take equally long to cross. A bin's length is one over the walkers' speed in it."""
     levels = np.flatnonzero(seen)
     if count > max(len(levels) - 1, 1):
-        raise InputError(f"wang_landau.windows = {count} is too many: neighbours must share a level, and the range holds {len(levels)}")
+        cause = f"neighbours must share a level, and the range holds {len(levels)}"
+        raise InputError(f"wang_landau.windows = {count} is too many: {cause}")
     if count == 1:
         return np.array([[0, len(seen)]])
     speed = np.sqrt(travel[levels] / np.maximum(visits[levels], 1))
@@ -58,7 +59,9 @@ def size_windows(seen: np.ndarray, travel: np.ndarray, visits: np.ndarray, count
     walked = (walked - walked[0]) / (walked[-1] - walked[0])
     width, index = 1 / (1 + (count - 1) * (1 - overlap)), np.arange(count)
     starts = index * width * (1 - overlap)
-    first, last = (np.rint(np.interp(marks, walked, np.arange(len(levels)))).astype(int) for marks in (starts, starts + width))
+    first, last = (
+        np.rint(np.interp(marks, walked, np.arange(len(levels)))).astype(int) for marks in (starts, starts + width)
+    )
     # Each window starts after the one before, and reaches at least to where the next starts.
     first = np.minimum(np.maximum.accumulate(first - index), len(levels) - 1 - count) + index
     last = np.maximum(last, np.append(first[1:], len(levels) - 1))

@@ -40,7 +40,9 @@ def halves_by_bin(layout: Layout, state: State) -> np.ndarray:
 def split(layout: Layout, state: State) -> Bins:
     """Cut in two each bin that walkers seldom get across."""
     bins, halves = layout.bins, halves_by_bin(layout, state)
-    rare = (halves < RARE_HALF * halves.sum(axis=1, keepdims=True)) & (halves.sum(axis=1, keepdims=True) >= SPLIT_VISITS)
+    rare = (halves < RARE_HALF * halves.sum(axis=1, keepdims=True)) & (
+        halves.sum(axis=1, keepdims=True) >= SPLIT_VISITS
+    )
     seen = layout.bin[state["ln_g"] != UNSEEN]
     # The outer half of an end bin is always rare, and leads nowhere.
     rare[: seen.min(initial=len(bins)) + 1, 0] = rare[seen.max(initial=0) :, 1] = False
@@ -63,7 +65,7 @@ def units_added(old: Bins, new: Bins) -> int:
 
 
 def carried_cells(old: Layout, state: State, new: Layout) -> State:
-    """Return the weights and controls of the new cells. A new window takes from the old one of its number, or the last."""
+    """Return the new cells' weights and controls, taken from the old window of the same number, or the last."""
     window = np.minimum(new.window, len(old.bounds) - 1)
     starts = new.bins.cuts[new.bin] - units_added(old.bins, new.bins)
     parent = np.searchsorted(old.bins.cuts, starts, side="right") - 1

@@ -59,13 +59,19 @@ def density_entries(density: Density) -> Entries:
     grid, parents = density.layout.bins.unsplit(), density.parents
     mass = "ln of the bin's mass, " + ("absolute" if density.is_absolute else "with masses summing to 1")
     ln_g, energy = density.merged(density.best), grid.centres[parents]
-    unsampled = np.where(np.add.reduceat(density.by_bin(density.state["visits"]).sum(axis=1), density.first_child), 0, np.nan)
+    unsampled = np.where(
+        np.add.reduceat(density.by_bin(density.state["visits"]).sum(axis=1), density.first_child), 0, np.nan
+    )
     matrix = from_replicates(density.merged(density.transition_matrix))
     weights = density.merged(density.wang_landau)[0], density.wang_landau_error
     entries = {
         "results/energy": Entry(energy, "the level" if grid.discrete else "the bin's centre", BIN),
-        "density/absolute": Entry(density.is_absolute, "whether ln g, and so ln Z, entropy and integrals, are absolute"),
-        "density/estimator": Entry("wang-landau" if density.prefers_weights else "transition-matrix", "which one ln_g is"),
+        "density/absolute": Entry(
+            density.is_absolute, "whether ln g, and so ln Z, entropy and integrals, are absolute"
+        ),
+        "density/estimator": Entry(
+            "wang-landau" if density.prefers_weights else "transition-matrix", "which one ln_g is"
+        ),
         "summary/rms_error": Entry(density.rms_error, "the RMS over bins of the standard error of ln g"),
         **estimate("results/ln_g", ln_g[0], density.error + unsampled, mass, BIN),
         **estimate("results/ln_g_wang_landau", *weights, f"{mass}, from the joined weights", BIN),
@@ -73,7 +79,9 @@ def density_entries(density: Density) -> Entries:
     }
     if not grid.discrete:
         edges = grid.edges[parents[0] : parents[-1] + 2]
-        entries["results/bin_edges"] = Entry(edges, "the grid's edges, from the first visited bin to the last", ("edge",))
+        entries["results/bin_edges"] = Entry(
+            edges, "the grid's edges, from the first visited bin to the last", ("edge",)
+        )
     if len(energy) > 1:
         widths = 1.0 if grid.discrete else np.diff(grid.edges)[parents]
         beta = from_replicates(np.gradient(ln_g - np.log(widths), energy, axis=1))
@@ -83,7 +91,9 @@ def density_entries(density: Density) -> Entries:
         entries["summary/ground_state_energy"] = Entry(energy[0], "the lowest level found")
         if density.is_absolute:
             count = np.exp(ln_g[0, 0])
-            entries |= estimate("summary/ground_state_degeneracy", count, count * density.error[0], "g of that level", ())
+            entries |= estimate(
+                "summary/ground_state_degeneracy", count, count * density.error[0], "g of that level", ()
+            )
     return entries
 
 
@@ -94,14 +104,22 @@ def mean_entries(density: Density, spectrum: Spectrum) -> Entries:
             means[name] = density.mean(density.fine_mean(density.state["sums"][..., row]))
     entries: Entries = {}
     for name, values in means.items():
-        entries |= estimate(f"results/{name}", *from_replicates(values), f"<{name.removeprefix('mean_')}> within the bin", BIN)
+        entries |= estimate(
+            f"results/{name}", *from_replicates(values), f"<{name.removeprefix('mean_')}> within the bin", BIN
+        )
         if "kept_states" in density.state:
             name = name.removeprefix("mean_")
-            average = np.sum(np.exp(spectrum.ln_g - np.logaddexp.reduce(spectrum.ln_g, axis=1, keepdims=True)) * values, axis=1)
-            entries |= estimate(f"summary/mean_{name}", *from_replicates(average), f"<{name}> under the base density", ())
+            average = np.sum(
+                np.exp(spectrum.ln_g - np.logaddexp.reduce(spectrum.ln_g, axis=1, keepdims=True)) * values, axis=1
+            )
+            entries |= estimate(
+                f"summary/mean_{name}", *from_replicates(average), f"<{name}> under the base density", ()
+            )
             if density.is_absolute:
                 integral = from_replicates(average * np.exp(density.family.log_volume))
-                entries |= estimate(f"summary/integral_{name}", *integral, f"the integral of {name} times the base density", ())
+                entries |= estimate(
+                    f"summary/integral_{name}", *integral, f"the integral of {name} times the base density", ()
+                )
     return entries
 
 
@@ -109,7 +127,9 @@ def thermal_entries(density: Density, spectrum: Spectrum) -> Entries:
     temperatures = np.array(density.settings.temperatures or spectrum.natural_temperatures())
     axes, replicated = ("temperature",), ("replicate", "bin")
     entries = {
-        "thermodynamics/temperature": Entry(temperatures, "T; values are NaN where the range or the bins cannot support it", axes),
+        "thermodynamics/temperature": Entry(
+            temperatures, "T; values are NaN where the range or the bins cannot support it", axes
+        ),
         "density/ln_g": Entry(spectrum.ln_g, "ln g from all walkers, then with each group left out", replicated),
         "density/bin_width": Entry(spectrum.bin_width, "zero for discrete levels"),
         "density/cut_below": Entry(spectrum.cut_below, "whether states lie below the range"),
@@ -117,10 +137,14 @@ def thermal_entries(density: Density, spectrum: Spectrum) -> Entries:
     }
     if spectrum.bin_width:
         entries["density/energy"] = Entry(spectrum.energy, "<E> within each bin, likewise", replicated)
-        entries["density/variance"] = Entry(spectrum.variance, "the variance of E within each bin, likewise", replicated)
+        entries["density/variance"] = Entry(
+            spectrum.variance, "the variance of E within each bin, likewise", replicated
+        )
     for name, found in spectrum.thermodynamics(temperatures).items():
         relative = name in ("ln_z", "free_energy", "entropy") and not density.is_absolute
-        entries |= estimate(f"thermodynamics/{name}", *found, DESCRIPTIONS[name] + ", with g summing to 1" * relative, axes)
+        entries |= estimate(
+            f"thermodynamics/{name}", *found, DESCRIPTIONS[name] + ", with g summing to 1" * relative, axes
+        )
     return entries
 
 
@@ -136,13 +160,19 @@ def window_entries(density: Density) -> Entries:
         "phase": ([books.PHASES[int(phase)] for phase in schedule[:, books.PHASE]], "the window's phase"),
         "increment": (schedule[:, books.INCREMENT], "what a visit adds to ln g"),
         "flat_histograms": (schedule[:, books.FLAT_COUNT].astype(int), "how many there have been"),
-        "steps": (np.full(len(ends), steps * (density.settings.swap_every or density.family.swap_every)), "of its walkers, scouting included"),
+        "steps": (
+            np.full(len(ends), steps * (density.settings.swap_every or density.family.swap_every)),
+            "of its walkers, scouting included",
+        ),
         "swap_rate": (rates, "the share of swaps with the next window that were taken"),
-        "fewest_crossings": (tracks[:, 0, :, books.CROSSINGS].min(axis=1).astype(int), "of any of its walkers, in this phase"),
+        "fewest_crossings": (
+            tracks[:, 0, :, books.CROSSINGS].min(axis=1).astype(int),
+            "of any of its walkers, in this phase",
+        ),
     }
     entries = {f"windows/{name}": Entry(*column, ("window",)) for name, column in columns.items()}
-    for name, steps in zip(("climb_steps", "descent_steps"), passage_times(tracks), strict=True):
-        entries[f"summary/{name}"] = Entry(steps, COLUMNS[name])
+    for name, taken in zip(("climb_steps", "descent_steps"), passage_times(tracks), strict=True):
+        entries[f"summary/{name}"] = Entry(taken, COLUMNS[name])
     return entries
 
 
@@ -156,7 +186,10 @@ def transition_entries(density: Density) -> Entries:
         tried = proposed.sum(axis=1) + outside
         accepted = accepted / accepted.sum(axis=1, keepdims=True)
     else:  # Spins count every possible flip, so what the weights would accept is known without sampling it.
-        proposed, tried = density.by_bin(state["flows"].sum(axis=1)), density.by_bin(state["trials"]).sum(axis=1) * density.family.size
+        proposed, tried = (
+            density.by_bin(state["flows"].sum(axis=1)),
+            density.by_bin(state["trials"]).sum(axis=1) * density.family.size,
+        )
         ln_g = np.full(len(layout.bins) + 2 * layout.band, np.inf)
         ln_g[bins + layout.band] = density.best[0]
         gain = density.best[0][:, None] - ln_g[bins[:, None] + jumps + layout.band]
@@ -169,7 +202,9 @@ def transition_entries(density: Density) -> Entries:
         "transitions/energy": Entry(layout.bins.centres[bins], "its level or centre", BIN),
         "transitions/jump": Entry(jumps, "the target bin less the present one", ("jump",)),
         "transitions/proposed": Entry(proposed / tried[:, None], "the chance of proposing each jump", axes),
-        "transitions/outside": Entry(1 - proposed.sum(axis=1) / tried, "the chance of an invalid, outside or longer proposal", BIN),
+        "transitions/outside": Entry(
+            1 - proposed.sum(axis=1) / tried, "the chance of an invalid, outside or longer proposal", BIN
+        ),
         "transitions/accepted": Entry(accepted, "the chance of each jump in a step; refusals count as jump 0", axes),
     }
 
@@ -177,8 +212,13 @@ def transition_entries(density: Density) -> Entries:
 def snapshot_entries(density: Density, history: History) -> Entries:
     if not len(history.rows):
         return {}
-    entries = {f"snapshots/{name}": Entry(values, text, ("snapshot",)) for (name, text), values in zip(COLUMNS.items(), history.rows.T, strict=True)}
-    return entries | {"snapshots/ln_g": Entry(history.ln_g[:, density.parents], "NaN for bins not yet seen", ("snapshot", "bin"))}
+    entries = {
+        f"snapshots/{name}": Entry(values, text, ("snapshot",))
+        for (name, text), values in zip(COLUMNS.items(), history.rows.T, strict=True)
+    }
+    return entries | {
+        "snapshots/ln_g": Entry(history.ln_g[:, density.parents], "NaN for bins not yet seen", ("snapshot", "bin"))
+    }
 
 
 def system_entries(density: Density) -> Entries:
@@ -192,7 +232,9 @@ def system_entries(density: Density) -> Entries:
         ln_volume = density.merged(density.best + np.log(density.fine_mean(sums)) - common[density.bins])
         if not density.is_absolute:
             ln_volume -= np.logaddexp.reduce(ln_volume, axis=1, keepdims=True)
-        entries |= estimate("results/ln_volume", *from_replicates(ln_volume), "ln (g <1 / base density>), the bin's plain volume", BIN)
+        entries |= estimate(
+            "results/ln_volume", *from_replicates(ln_volume), "ln (g <1 / base density>), the bin's plain volume", BIN
+        )
     # Each walked bin gives the sample of the window that stood in it most.
     visits = state["trials"].sum(axis=1)
     order = density.cells[np.lexsort((-visits[density.cells], density.rank[density.cells]))]
@@ -201,8 +243,12 @@ def system_entries(density: Density) -> Entries:
     counts = np.minimum(np.ceil(state["trials"][cells] / KEEP_EVERY), kept.shape[2]).astype(int)
     states = kept.reshape(*kept.shape[:3], *density.family.model.start.shape)
     return entries | {
-        "kept/states": Entry(states, "[walked bin][group][k]: recent states, drawn from the base density within the bin"),
+        "kept/states": Entry(
+            states, "[walked bin][group][k]: recent states, drawn from the base density within the bin"
+        ),
         "kept/count": Entry(counts, "how many of the k are filled", ("walked_bin", "group")),
         "kept/parent": Entry(density.parent, "the entry of /results that each walked bin is part of", ("walked_bin",)),
-        "kept/ln_g": Entry(density.best, "ln g from all walkers, then with each group left out", ("replicate", "walked_bin")),
+        "kept/ln_g": Entry(
+            density.best, "ln g from all walkers, then with each group left out", ("replicate", "walked_bin")
+        ),
     }

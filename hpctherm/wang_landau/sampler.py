@@ -160,7 +160,9 @@ class WangLandauSampler:
         if bins is old.bins and bins.parts > 1:
             bins = regrid.split(old, state)
         if bins is not old.bins:
-            return Layout.of(bins, regrid.moved_bounds(old, bins), self.family.longest_jump(bins), settings.walkers), False
+            return Layout.of(
+                bins, regrid.moved_bounds(old, bins), self.family.longest_jump(bins), settings.walkers
+            ), False
         seen = state["ln_g"] != UNSEEN
         if not (self.clock.scouting and has_scouted(schedule[0]) and state["histogram"][seen].all()):
             return None, False
@@ -168,7 +170,9 @@ class WangLandauSampler:
         try:
             bounds = size_windows(seen, state["travel"], state["histogram"], count, settings.overlap)
         except InputError as error:
-            raise InputError(f"{error}; the energies reached run from {bins.centres[seen][0]:g} to {bins.centres[seen][-1]:g}") from None
+            raise InputError(
+                f"{error}; the energies reached run from {bins.centres[seen][0]:g} to {bins.centres[seen][-1]:g}"
+            ) from None
         return Layout(bins, bounds, old.band, old.groups), True
 
     def lead_in(self, layout: Layout) -> list[Any]:
@@ -176,7 +180,9 @@ class WangLandauSampler:
         for (first, stop), packed in zip(layout.bounds, starts, strict=True):
             if packed is None:
                 low, high = layout.bins.edges[[first, stop]]
-                raise InputError(f"no walker got back to the window from {low:g} to {high:g}; use fewer wang_landau.windows")
+                raise InputError(
+                    f"no walker got back to the window from {low:g} to {high:g}; use fewer wang_landau.windows"
+                )
         return starts
 
     def snapshot(self, light: bool = False) -> State:
@@ -214,7 +220,9 @@ class WangLandauSampler:
         self.load(state)
 
     def audit(self, state: State) -> list[str]:
-        return [fault for block in self.blocks for fault in block.audit()] + (audit_labels(state["cargo"]) if state else [])
+        return [fault for block in self.blocks for fault in block.audit()] + (
+            audit_labels(state["cargo"]) if state else []
+        )
 
     def take_configurations(self) -> list[State]:
         return []

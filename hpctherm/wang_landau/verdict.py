@@ -18,7 +18,12 @@ def judge(density: Density) -> list[Check]:
 
     learning = np.flatnonzero(density.schedule[:, books.PHASE] <= books.FLATTENING)
     good = f"every window has reached the {density.settings.schedule} phase"
-    add("schedule", not len(learning), good, f"windows {learning.tolist()} are still learning their weights; raise steps")
+    add(
+        "schedule",
+        not len(learning),
+        good,
+        f"windows {learning.tolist()} are still learning their weights; raise steps",
+    )
 
     crossings = state["tracks"][..., books.CROSSINGS].reshape(len(layout.bounds), -1)
     stuck = (crossings == 0) & (density.schedule[:, books.SEEN] > 1)[:, None]

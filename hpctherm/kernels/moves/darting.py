@@ -76,7 +76,9 @@ def solve(move: Darting, walker: Walker, minimum: int, energy: float) -> float:
 @inline
 def log_density_on_ray(move: Darting, walker: Walker, minimum: int, distance: float) -> float:
     shift = 1e-6 * distance
-    rise = energy_on_ray(move, walker, minimum, distance + shift) - energy_on_ray(move, walker, minimum, distance - shift)
+    rise = energy_on_ray(move, walker, minimum, distance + shift) - energy_on_ray(
+        move, walker, minimum, distance - shift
+    )
     return move.log_determinants[minimum] + math.log(abs(rise) / shift) - (len(move.ray) - 1) * math.log(distance)
 
 
@@ -115,4 +117,6 @@ def make_darting(column: int, minima: np.ndarray, energies: np.ndarray, hessians
     values, vectors = np.linalg.eigh(hessians)
     values = np.sqrt(np.maximum(values, 1e-3 * np.abs(values).max(axis=1, keepdims=True) + 1e-12))  # Zero modes.
     roots, inverses = (np.einsum("pik,pk,pjk->pij", vectors, each, vectors).copy() for each in (values, 1 / values))
-    return Darting(column, minima, energies, roots, inverses, np.log(values).sum(axis=1), *np.zeros((3, minima.shape[1])))
+    return Darting(
+        column, minima, energies, roots, inverses, np.log(values).sum(axis=1), *np.zeros((3, minima.shape[1]))
+    )

@@ -100,7 +100,9 @@ def enter(walker: Walker, ensemble: Any, here: Position, terms: Terms) -> int:
 
 
 @generic
-def step(move: Any, walker: Walker, ensemble: Any, here: Position, tuning: bool, checking: bool) -> tuple[Position, int]:
+def step(
+    move: Any, walker: Walker, ensemble: Any, here: Position, tuning: bool, checking: bool
+) -> tuple[Position, int]:
     """Return where the walker is after one proposal, and the proposal's cell, or -1."""
     functions, cell, accepted, there = walker.functions, -1, False, here
     walker.fresh[1] = False

@@ -45,7 +45,9 @@ def propose_added(move: Added, walker: Walker, ensemble: Any, here: Position) ->
 
 @reverse.register(Added)
 def reverse_added(move: Added, walker: Walker, ensemble: Any, here: Position, there: Position) -> float:
-    return call(move.reverse, walker.x, walker.y, walker.controls[there.cell, move.column + 1 : move.column + 1 + move.controls])
+    return call(
+        move.reverse, walker.x, walker.y, walker.controls[there.cell, move.column + 1 : move.column + 1 + move.controls]
+    )
 
 
 @adapt.register(Added)

@@ -10,7 +10,9 @@ states = 10
 GRID = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
 SITES = GRID.size
 AXES = [axis for axis, side in enumerate(shape) if side > 1]
-NEIGHBOURS = np.array([np.roll(GRID, step, axis).ravel() for axis in AXES for step in (1, -1)]).reshape(-1, SITES).T.copy()
+NEIGHBOURS = (
+    np.array([np.roll(GRID, step, axis).ravel() for axis in AXES for step in (1, -1)]).reshape(-1, SITES).T.copy()
+)
 
 
 def start() -> np.ndarray:
