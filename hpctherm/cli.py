@@ -159,9 +159,8 @@ def solve(
             click.echo(json.dumps(vars(found)))
         elif team.rank == 0:
             verdict = {None: "", True: ", which reaches the target", False: f", which misses the target of {target}"}
-            click.echo(
-                f"# {found.name} {found.objective:.15g}{verdict[found.reached_target]}; {found.seconds:.3g} s, seed {found.seed}"
-            )
+            value = f"{found.name} {found.objective:.15g}{verdict[found.reached_target]}"
+            click.echo(f"# {value}; {found.seconds:.3g} s, seed {found.seed}")
             click.echo("\n".join(f"{label} {value}" for label, value in found.assignment.items()))
     leave(code or CHECK_FAILED * (found.reached_target is False))
 

@@ -146,7 +146,8 @@ def test_reports_in_every_form_keep_a_users_text_as_text(outputs):
 
 def test_a_serial_run_needs_no_mpi_and_importing_loads_nothing_heavy():
     Path("job.toml").write_text(JOB)
-    code = "import sys, hpctherm.cli; assert 'numpy' not in sys.modules; sys.modules['mpi4py'] = None; assert hpctherm.run('job.toml').passed"
+    code = "import sys, hpctherm.cli; assert 'numpy' not in sys.modules; sys.modules['mpi4py'] = None\n"
+    code += "assert hpctherm.run('job.toml').passed"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -84,7 +84,8 @@ def test_a_samples_couplings_depend_only_on_the_seed_and_its_number_and_can_be_e
     )
     np.testing.assert_allclose(few["samples/energy"], many["samples/energy"][:3], rtol=1e-12)
     Path("job.toml").write_text(
-        'seed = 1\n[model]\nkind = "lattice"\nshape = [4, 4]\ncouplings = "gaussian"\nsamples = 9\n[tempering]\nbetas = [1, 2]'
+        'seed = 1\n[model]\nkind = "lattice"\nshape = [4, 4]\ncouplings = "gaussian"\nsamples = 9\n'
+        "[tempering]\nbetas = [1, 2]"
     )
     Path("sample.txt").write_text(cli("export", "job.toml", "--sample=2").stdout)
     assert read_instance(Path("sample.txt"), "ising-minus").energy(few["best/state"][2]) == pytest.approx(
