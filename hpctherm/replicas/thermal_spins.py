@@ -64,7 +64,7 @@ class ThermalSpins:
         )
         self.sample_unit = 64 if self.uses_bits else 1
         self.levels, self.step = self.table_levels()
-        self.clusters = self.choose_clusters(settings.clusters)
+        self.clusters = self.choose_clusters(settings)
         self.kernel = (
             "a bit a spin"
             if self.uses_bits
@@ -91,14 +91,19 @@ class ThermalSpins:
                     return levels, step
         return np.zeros(0), 1
 
-    def choose_clusters(self, wanted: str) -> str:
-        couplings = self.model.couplings
+    def choose_clusters(self, settings: Tempering) -> str:
+        wanted, couplings = settings.clusters, self.model.couplings
         uniform = len(couplings) and np.all(couplings == couplings[0]) and not (self.has_field or self.model.disorder)
         if wanted == "wolff" and not uniform:
             raise InputError('tempering.clusters = "wolff" needs equal couplings and no field')
         if wanted != "auto":
             return wanted
-        return "wolff" if uniform and self.is_ferro and self.model.shape and self.size >= 256 else "none"
+        # Elsewhere the moves cost more time than they save; see the clusters benchmark.
+        shape, (hottest, *_, coldest) = self.model.shape, settings.points
+        if len(shape) == 2 and uniform and min(shape) >= 48 and hottest < 0.5 and coldest > 0.27:
+            return "wolff"
+        is_cold_glass = self.model.disorder is not None and coldest >= 1.5 and not self.uses_bits
+        return "houdayer" if len(shape) == 2 and min(shape) >= 20 and is_cold_glass and self.copies > 1 else "none"
 
     def widths(self, samples: int, chains: int) -> list[int]:
         """Cut samples into blocks. Small samples share vectors; large ones only as far as fills the lanes."""

@@ -118,7 +118,7 @@ def overlap_distribution(result: Result) -> Figure:
         density = result["overlap/distribution"][rung], result["overlap/distribution_error"][rung]
         band(axes, result["overlap/q"], *density, color=shade, label=f"T = {1 / result.beta[rung]:.3g}")
     axes.set(xlabel="overlap q", ylabel="P(q)", ylim=(0, None))
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside right upper")
     return figure
 
 
@@ -126,9 +126,10 @@ def density_of_states(result: Result) -> Figure:
     figure, (ln_g, errors, heat) = panels(3)
     ln_g.plot(result.energy, result.ln_g, ".-" if len(result.energy) < 100 else "-", linewidth=1)
     ln_g.set(xlabel="energy", ylabel="ln g")
-    errors.fill_between(
-        result.energy, -result.ln_g_error, result.ln_g_error, alpha=0.25, linewidth=0, label="standard error"
-    )
+    for error, label, alpha in (result.ln_g_wang_landau_error, "Wang-Landau", 0.2), (result.ln_g_error, "result", 0.5):
+        errors.fill_between(
+            result.energy, -error, error, color="C0", alpha=alpha, linewidth=0, label=f"error of {label}"
+        )
     difference = result.ln_g_wang_landau - result.ln_g_transition_matrix
     errors.plot(result.energy, difference, color="C1", linewidth=1, label="Wang-Landau less transition matrix")
     errors.set(xlabel="energy", ylabel="difference in ln g")
@@ -164,6 +165,10 @@ def convergence(result: Result) -> Figure:
             times.semilogx(steps, taken, "o-", markersize=3, linewidth=1, label=name)
             times.legend(frameon=False)
     times.set(xlabel="steps", ylabel="steps of a replica across the range", ylim=(0, None))
+    for axes in errors, times:
+        axes.tick_params("x", which="minor", labelbottom=False)
+        if len(steps):
+            axes.set_xlim(min(steps[np.append(known[:-1], True)][0], steps[-1] / 20) / 2, 1.5 * steps[-1])
     return figure
 
 
