@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from hpctherm.kernels.jit import inline
-from hpctherm.kernels.vector import Vector, convert, load, store, where, width
+from hpctherm.kernels.vector import Vector, convert, halves, load, store, unzip, where, width, zip_lanes
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MIX_A, MIX_B = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -98,6 +98,24 @@ def fill_draws(draws: np.ndarray, count: int, streams: np.ndarray, first: int, l
         draw, state = sfc32(state)
         store(draws, row * width(lanes), draw)
     store_streams(streams, first, state)
+
+
+@inline
+def fill_halves(draws: np.ndarray, count: int, streams: np.ndarray, first: int, lanes: Vector) -> None:
+    """Write `count` rows of 16-bit draws; each of a lane's words serves two rows.
+
+    Even and odd lanes run in vectors of their own, so that their halves fall into place without shuffles.
+    """
+    state = load_streams(streams, first, lanes)
+    a, b, c, counter = unzip(state[0]), unzip(state[1]), unzip(state[2]), unzip(state[3])
+    even, odd = (a[0], b[0], c[0], counter[0]), (a[1], b[1], c[1], counter[1])
+    for row in range(0, count, 2):
+        low, even = sfc32(even)
+        high, odd = sfc32(odd)
+        store(draws, row * width(lanes), halves((low & 0xFFFF) | (high << 16)))
+        store(draws, (row + 1) * width(lanes), halves((low >> 16) | (high & 0xFFFF0000)))
+    for part in range(4):
+        store(streams, first + part * streams.shape[1], zip_lanes(even[part], odd[part]))
 
 
 @inline

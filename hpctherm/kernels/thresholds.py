@@ -10,12 +10,11 @@ import numpy as np
 
 from hpctherm.kernels.elementary import log_ratio
 from hpctherm.kernels.jit import generic, inline
-from hpctherm.kernels.random import draw_where, fill_draws, load_streams, sfc32, store_streams
+from hpctherm.kernels.random import draw_where, fill_draws, fill_halves
 from hpctherm.kernels.vector import (
     Vector,
     convert,
     full,
-    halves,
     load,
     multiply_add,
     reinterpret,
@@ -85,13 +84,7 @@ def settle_ties(rule: Table, size: Vector, tied: Vector, first: int) -> Vector:
 
 @draw_thresholds.register(Table)
 def draw_by_table(rule: Table, out: np.ndarray, start: int, count: int, first: int, lanes: Vector) -> None:
-    state = load_streams(rule.streams, first, lanes)
-    for row in range(0, count, 2):
-        both, state = sfc32(state)
-        low, high = halves(both)
-        store(rule.draws, row * width(lanes), low)
-        store(rule.draws, (row + 1) * width(lanes), high)
-    store_streams(rule.streams, first, state)
+    fill_halves(rule.draws, count, rule.streams, first, lanes)
     for row in range(count):
         draw = load(rule.draws, row * width(lanes), lanes)
         size = draw & 0x7FFF

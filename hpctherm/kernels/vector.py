@@ -86,11 +86,11 @@ class Code:
             return value
         scalar = self.context.cast(self.builder, value, source, vector.dtype)
         first = self.builder.insert_element(self.type(vector)(ir.Undefined), scalar, INT32(0))
-        return self.shuffle(first, [0] * vector.width)
+        return self.shuffle(first, first, [0] * vector.width)
 
-    def shuffle(self, value: Any, lanes: Any) -> Any:
+    def shuffle(self, first: Any, second: Any, lanes: Any) -> Any:
         order = ir.VectorType(INT32, len(lanes))([INT32(lane) for lane in lanes])
-        return self.builder.shuffle_vector(value, value, order)
+        return self.builder.shuffle_vector(first, second, order)
 
     def address(
         self, array: Any, array_type: Any, index: Any, index_type: Any, target: Any, by_byte: bool = False
@@ -295,17 +295,25 @@ def reinterpret(vector: Any, kind: Any) -> Any:
 
 
 @instruction
+def unzip(vector: Any) -> Any:
+    """Return the even lanes and the odd lanes."""
+    result = types.UniTuple(VectorType(vector.dtype, vector.width // 2), 2)
+    return result, lambda code, value: code.context.make_tuple(
+        code.builder, result, [code.shuffle(value, value, range(first, vector.width, 2)) for first in (0, 1)]
+    )
+
+
+@instruction
+def zip_lanes(even: Any, odd: Any) -> Any:
+    order = [lane // 2 + lane % 2 * even.width for lane in range(2 * even.width)]
+    return VectorType(even.dtype, 2 * even.width), lambda code, a, b: code.shuffle(a, b, order)
+
+
+@instruction
 def halves(vector: Any) -> Any:
-    """Split each 32-bit lane into its two 16-bit halves."""
-    half = vector.of(types.uint16)
-    result = types.UniTuple(half, 2)
-
-    def emit(code: Code, value: Any) -> Any:
-        both = code.builder.bitcast(value, ir.VectorType(ir.IntType(16), 2 * vector.width))
-        parts = [code.shuffle(both, range(first, 2 * vector.width, 2)) for first in (0, 1)]
-        return code.context.make_tuple(code.builder, result, parts)
-
-    return result, emit
+    """See each 32-bit lane as two of 16 bits, the low half first."""
+    result = VectorType(types.uint16, 2 * vector.width)
+    return result, lambda code, value: code.builder.bitcast(value, code.type(result))
 
 
 @instruction
