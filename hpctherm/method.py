@@ -28,6 +28,7 @@ class Progress(NamedTuple):
     done: int
     total: int | None
     unit: str
+    remark: str = ""
 
 
 class Plan(NamedTuple):

@@ -53,13 +53,13 @@ class HpcthermSampler(dimod.Sampler):
             num_reads = (
                 len(dimod.as_samples(others["initial_states"])[0]) if others.get("initial_states") is not None else 1
             )
-        if num_reads < 1 or (num_sweeps or 0) < 0 or not 0 <= (seed or 0) < 2**63:
-            raise ValueError("num_reads must be positive, and num_sweeps and seed not negative")
+        if num_reads < 1 or min(num_sweeps or 0, time_limit or 0) < 0 or not 0 <= (seed or 0) < 2**63:
+            raise ValueError("num_reads must be positive, and num_sweeps, time_limit and seed not negative")
         if not bqm.num_variables:
             return dimod.SampleSet.from_samples_bqm([{}] * num_reads, bqm)
         watch, open_ended = Stopwatch(), num_sweeps is None and (target is not None or time_limit is not None)
         limit = time_limit or (60 if open_ended else float("inf"))
-        sweeps = None if open_ended else 1000 if num_sweeps is None else max(num_sweeps, 1)
+        sweeps = None if open_ended else 1000 if num_sweeps is None else max(int(num_sweeps), 1)
         goal = Goal(
             target, sweeps, False, lambda: watch.read() > limit or bool(interrupt_function and interrupt_function())
         )

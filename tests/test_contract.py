@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import assert_agrees, cli, temper, walk
+from scipy import special
 
 import hpctherm
 from hpctherm import HpcthermError, InputError
@@ -80,12 +81,13 @@ def test_an_own_move_is_weighed_by_its_hastings_ratio(interpreted):
         ),
         (CHAIN.replace("    # Proposes", "    s[0] *= -1\n    #"), "propose must leave the state alone"),
         (CHAIN[: CHAIN.index("def apply")], "both propose"),
+        (CHAIN.replace("rng.integers", "np.random.randint"), "must draw from its rng alone"),
         (BOWL.replace("def energy", "def Energy"), r"must define a function energy\(\)"),
         (BOWL + "def in_domain(x):\n    return x[0] > 1", r"start\(\) must pass in_domain"),
         (BOWL.replace("x[1]", "x[2]"), r"(?s)line 6, in energy.*x\[2\].*IndexError"),
         (BOWL + "def broken(:", "(?s)line 7.*SyntaxError"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_wrong_file_is_refused_with_its_cause(source, message):
     with pytest.raises(InputError, match=message):
@@ -133,3 +135,25 @@ def test_a_changed_file_helper_or_data_is_recompiled_and_refused_on_resume():
     system(BOWL)
     refused = cli("run", "job.toml", "--set=output=100.h5")
     assert refused.returncode == 2 and "system.py) has changed" in refused.stderr
+
+
+def test_angles_are_tempered_rightly_and_wang_landau_asks_for_their_domain():
+    rotor = system("import numpy as np\ndef start(): return np.zeros(1)\ndef energy(x): return np.cos(x - 1)")
+    result = temper(rotor, betas=[0.1, 1, 5], sweeps=50_000)
+    assert_agrees(result, "energy", -special.i1(result.beta) / special.i0(result.beta))
+    with pytest.raises(InputError, match="define in_domain"):
+        walk(rotor, steps=1e5)
+
+
+def test_a_cut_through_a_base_density_is_not_called_absolute():
+    source = BOWL + "def log_density(x): return -x[0] ** 2 - x[1] ** 2\ndef log_volume(): return np.log(np.pi)"
+    result = walk(system(source), energy_max=2, bin_width=1, steps=1e6)
+    assert not result["density/absolute"]
+    assert_agrees(result, "ln_g", np.log(special.softmax([0, -1])))
+
+
+def test_a_walk_that_can_never_flatten_gives_up():
+    """Once a walker has left the start, no move leads back to its level."""
+    source = CHAIN[: CHAIN.index("def propose")] + "def propose(s, rng): return 0, 1.0 + s[0], 99.0\n"
+    result = walk(system(source + "def apply(s, site): s[site] = -1"), target_error=0.01, bin_width=1, energy_max=0)
+    assert result.status == "finished" and not result.passed

@@ -113,6 +113,9 @@ def test_repeated_pairs_add_where_the_format_says_so():
         ("3 3\n1 2 1\n2 3 1\n3 9 1", "maxcut", "line 4: 3 9 lies outside the 3 vertices"),
         ("1 1 2", "maxcut", "line 1: vertex 1 is joined to itself"),
         ("weight,i,j\n1,2,3", "maxcut", "weight must come last"),
+        ("J,i,j\n1,2,3", "maxcut", "weight must come last"),
+        ("1 2 50%", "maxcut", "line 1: expected three numbers"),
+        ("1 2x 5 7\n2 3 1", "maxcut", "line 1: expected three numbers"),
         ("1000000000 1\n1 2 1", "maxcut", "line 1: the header claims 1,000,000,000 vertices"),
         ("# vartype=BINARY\n0 1 1", "ising-plus", "line 1: vartype BINARY"),
         ("2\n2 1\n1 2 1\n2 1\n1 2 5", "orlib", "holds 2 problems; pick one"),
@@ -120,7 +123,7 @@ def test_repeated_pairs_add_where_the_format_says_so():
         ("x" * 10**6, "maxcut", "a line of over"),
         (gzip.compress(CLEAN.encode())[:-5], "maxcut", "cannot read instance"),
     ],
-    ids=range(23),
+    ids=range(26),
 )
 def test_what_is_damaged_or_ambiguous_is_refused_with_its_line_and_cause(content, format, message):
     with pytest.raises(InputError, match=message):

@@ -151,8 +151,9 @@ def test_runs_with_different_seeds_merge():
     assert rms(merged.overlap_binder_error[3:]) == pytest.approx(
         rms([run.overlap_binder_error[3:] for run in runs]) / 2, rel=0.2
     )
-    (repeated,) = hpctherm.merge(temper(random_graph(), seed, **LADDER) for seed in range(4))
-    assert_agrees(repeated, "energy", exact_rungs(random_graph(), repeated)["energy"])
+    (repeated,) = hpctherm.merge(temper(random_graph(), seed, beta_min=0.1, beta_max=2) for seed in range(6))
+    for name in "energy", "heat_capacity":  # Each run has tuned its own, coarse ladder.
+        assert_agrees(repeated, name, exact_rungs(random_graph(), repeated)[name])
     with pytest.raises(InputError, match="same seed"):
         hpctherm.merge([runs[0], runs[0]])
 
@@ -176,3 +177,16 @@ def test_saved_configurations_are_samples_and_survive_a_resume():
     assert list(saved) == list(range(20, 8001, 20))
     energies = [model.energy(spins) for states in saved.values() for spins in states[1, 0]]
     assert abs(np.mean(energies) - whole.energy[1]) < 4 * np.std(energies) / np.sqrt(len(energies))
+
+
+@pytest.mark.parametrize(("t_min", "t_max"), [(1, 5), (1.5, 3.5), (2, 2.5)])
+def test_a_coarse_ladder_gives_a_crossing_with_an_error_to_match(t_min, t_max):
+    """The Binder ratios of sides 4 and 8 cross at T = 2.234, as a fine ladder shows."""
+    found = hpctherm.crossings(temper(lattice(side, side), t_min=t_min, t_max=t_max, sweeps=400_000) for side in (4, 8))
+    print(found)
+    assert found[0].quantity == "binder" and abs(found[0].temperature - 2.234) < 4 * found[0].error
+
+
+def test_copies_stuck_in_different_directions_fail_their_check():
+    result = temper(lattice(24, 24, field=1e-5), 2, t_min=1.5, t_max=1.9, sweeps=10_000)
+    assert [check.name for check in result.checks if not check.passed] == ["copies"]

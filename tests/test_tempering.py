@@ -127,3 +127,8 @@ def test_dense_models_agree_with_the_mean_field_ferromagnet(spread):
     assert result.passed and result.attributes["kernel"] == ("int32" if spread else "int16") + " local fields"
     assert_agrees(result, "energy", weights @ energy)
     assert_agrees(result, "heat_capacity", result.beta**2 * (weights @ energy**2 - (weights @ energy) ** 2))
+
+
+def test_free_spins_in_si_units():
+    result = temper(Ising.from_edges([], [], np.full(6, 9e-24)), betas=[1e22, 6e22, 2e23], sweeps=20_000)
+    assert_agrees(result, "energy", -6 * 9e-24 * np.tanh(9e-24 * result.beta))

@@ -79,7 +79,7 @@ def test_binned_energies_agree_with_enumeration(settings):
         1e-9,
     )
     if settings:
-        assert result.bin_edges[[0, -1]] == pytest.approx([-20.2, 9])
+        assert result.bin_edges[[0, -1]] == pytest.approx([-20.2, 9.8])
     else:
         energy, p, ln_z = enumerate_states(model).boltzmann(1.0)
         found = result.thermodynamics([1.0, 0.01])
@@ -186,3 +186,21 @@ def test_an_impossible_range_is_an_error_that_leaves_no_output(model, settings, 
     with pytest.raises(InputError, match=message):
         hpctherm.run({"seed": 1, "output": "out.h5", "model": model, "wang_landau": {"target_error": 0.01} | settings})
     assert not (tmp_path / "out.h5").exists()
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings"),
+    [
+        (lattice(4, 4, couplings="pm", field=0.5), {"energy_max": -18}),
+        (lattice(4, 4, field=0.5), {"energy_max": -16}),
+        (lattice(4, 4, field=0.1), {"windows": 8}),
+    ],
+    ids=["valleys", "a metastable state", "narrow windows"],
+)
+def test_ranges_that_single_flips_do_not_connect_are_still_right(spec, settings):
+    energies = all_energies(model_of(spec)).round(9)
+    levels, counts = np.unique(energies[energies <= settings.get("energy_max", 99)], return_counts=True)
+    result = walk(spec, target_error=0.01, **settings)
+    assert result.passed
+    np.testing.assert_allclose(result.energy, levels, atol=1e-9)
+    assert_agrees(result, "ln_g", normalised(np.log(counts)) + result["density/absolute"] * 16 * np.log(2))

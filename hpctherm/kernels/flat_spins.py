@@ -64,7 +64,7 @@ def after_flip(spins: FlatSpins, row: np.ndarray, site: int, first: int, positio
 def take_steps(spins: FlatSpins, windows: Windows, window: int, first: int, site: int, steps: int) -> None:
     row, sites = spins.words[first // 64], len(spins.model.adjacency.offsets) - 1
     position, slope = load(spins.positions, 0, LANES), 2 * spins.model.unit / windows.axis.unit
-    low, high = windows.bounds[window, 0], min(windows.bounds[window, 1], windows.axis.end)
+    low, high = windows.bounds[window, 0], windows.bounds[window, 1]
     ln_g, shift = windows.ln_g, windows.bounds[window, 2]
     fill_draws(spins.draws, steps, spins.streams, first, position)
     for step in range(steps):
@@ -97,9 +97,7 @@ def count_flips(spins: FlatSpins, windows: Windows, first: int) -> None:
         for step in range(count):
             offered = after_flip(spins, row, start + step, first, position, slope)
             lowest, highest = where(offered < lowest, offered, lowest), where(offered > highest, offered, highest)
-            # What lies past the end of a last bin that was cut short is not in that bin.
-            jump = where(offered < windows.axis.end, offered, offered + 1) - here
-            store(spins.jumps, step * LANES, round_down(jump, np.int8))
+            store(spins.jumps, step * LANES, round_down(offered - here, np.int8))
         for jump in range(-band, band + 1):
             found = full(0, np.int8, LANES)
             for step in range(count):
@@ -150,7 +148,7 @@ def wander(spins: FlatSpins, windows: Windows, chain: Chain, window: int, steps:
     for first in range(window * windows.walkers, (window + 1) * windows.walkers, LANES):
         position = (load(spins.bond_energy, first, LANES) - axis.origin) * (1 / axis.unit)
         # Rounding must not put a walker that sits on an edge outside its window.
-        low, high = windows.bounds[window, 0], min(windows.bounds[window, 1], axis.end)
+        low, high = windows.bounds[window, 0], windows.bounds[window, 1]
         position = where(position > low, where(position < high, position, high - 1e-9), low)
         store(spins.positions, 0, convert(position, spins.positions))
         step = done

@@ -113,13 +113,17 @@ allow(release, forceinline=True)
 
 def as_terms(energy: Any) -> tuple[float, float]:
     """Return (the term that is scaled, the term that is not)."""
-    return (float(energy[0]), float(energy[1])) if isinstance(energy, tuple) else (float(energy), 0.0)
+    return (
+        (float(energy[0]), float(energy[1])) if isinstance(energy, tuple) else (float(np.asarray(energy).item()), 0.0)
+    )
 
 
 @overload(as_terms, jit_options=INNER, strict=False)
 def compile_as_terms(energy: Any) -> Any:
     if isinstance(energy, types.BaseTuple):
         return lambda energy: (float(energy[0]), float(energy[1]))
+    if isinstance(energy, types.Array):  # As a system of one coordinate returns it.
+        return lambda energy: (float(energy.item()), 0.0)
     return lambda energy: (float(energy), 0.0)
 
 

@@ -22,8 +22,8 @@ BLOCK = 1 << 18  # Characters read at a time, and the longest line.
 MAX_TITLES = 20
 BYTES_PER_LINE = 200  # At the peak, while a model is built.
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
-COMMENT = re.compile(r"(#|%|//|^c(\s|$)).*")
-WEIGHT_NAME = re.compile(r"w|weights?|values?|couplings?|bias|coefficients?", re.IGNORECASE)
+COMMENT = re.compile(r"(#|(^|\s)(%|//)|^c(\s|$)).*")
+WEIGHT_NAME = re.compile(r"(?i:w|weights?|values?|couplings?|bias|coefficients?|[jqw]_?ij)|Q")
 SPELLING = str.maketrans({'"': " ", "\N{MINUS SIGN}": "-", "\ufeff": " ", "\u200b": None, "\x1a": " "})
 
 
@@ -89,12 +89,12 @@ class Listing:
             size, diagonal, off_diagonal = self.whole(words[3:], line)
             self.read_header(Header(line, [size, diagonal + off_diagonal], first_label=0))
             return None
-        elif not started and numeric[:2] != [True, True] and not (len(words) == 3 and sum(numeric) == 2):
-            if len(words) == 3 and WEIGHT_NAME.fullmatch(words[0]):
+        elif not started and numeric[:2] != [True, True] and 2 * sum(numeric) <= len(words):
+            if len(words) == 3 and names_weight_early(words):
                 raise self.error(line, f"the columns are {shown}, but the weight must come last")
             if (titles := self.titles + 1) > MAX_TITLES:
                 raise self.error(line, f"still no data: expected `i j weight` with whole-number labels, not {shown}")
-            log.info(f"{self.path}, line {line}: taken as a title: {shown}")
+            log.warning(f"{self.path}, line {line}: taken as a title: {shown}")
             self.titles = titles
             return None
         raise self.error(line, f"expected three numbers, `i j weight`, not {shown}")
@@ -112,6 +112,11 @@ class Listing:
         self.headers.append(header)
         if len(self.headers) > 10_000:
             raise self.error(self.headers[1].line, "expected three numbers, `i j weight`")
+
+
+def names_weight_early(names: list[str]) -> bool:
+    """J is a coupling beside i and j, and a label beside I."""
+    return any(WEIGHT_NAME.fullmatch(name) or (name == "J" and "j" in names) for name in names[:2])
 
 
 def plain_rows(text: str) -> np.ndarray | None:

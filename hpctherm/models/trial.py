@@ -1,5 +1,6 @@
 """Trying a system's functions against each other in plain Python, before any time is spent on it."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ POINTS, MOVES = 4, 60
 
 
 def energy_of(system: System, x: np.ndarray) -> float:
-    return sum(as_terms(system.functions["energy"](x.reshape(system.start.shape))))
+    energy = system.functions["energy"](x.reshape(system.start.shape))
+    if energy is None or np.size(energy) != 1 + isinstance(energy, tuple):
+        raise InputError(f"{system.name}: energy must return a number, or a tuple of two, not {energy!r:.60}")
+    return sum(as_terms(energy))
 
 
 def is_valid(system: System, x: np.ndarray, checks: tuple[str, ...] = ("in_domain",)) -> bool:
@@ -27,6 +31,8 @@ def try_out(system: System) -> None:
     with system.blame(InputError), np.errstate(all="ignore"):
         if not is_valid(system, x, ("in_domain", "slow_check")):
             raise InputError(f"{system.name}: start() must pass in_domain and slow_check, and have a finite energy")
+        if energy_of(system, x) != energy_of(system, x):
+            raise InputError(f"{system.name}: energy gives two values for one state")
         if not np.isfinite(functions.get("log_density", lambda _: 0.0)(x)):
             raise InputError(f"{system.name}: log_density must be finite at start()")
         functions.get("observables", np.size)(x)
@@ -65,10 +71,13 @@ def offer(system: System, x: np.ndarray, rng: np.random.Generator, size: float) 
 def try_moves(system: System, x: np.ndarray, rng: np.random.Generator) -> None:
     before = np.array(as_terms(system.functions["energy"](x)))
     for _ in range(MOVES if x.size < 10_000 else POINTS):
-        y = x.copy()
+        y, twin = x.copy(), copy.deepcopy(rng)
         move, change, log_ratio = offer(system, y, rng, 0.1)
         if not np.array_equal(x, y):
             raise InputError(f"{system.name}: propose must leave the state alone, and let apply change it")
+        again = offer(system, y, twin, 0.1)
+        if " at 0x" not in repr(move) and repr(tuple(again)) != repr((move, change, log_ratio)):
+            raise InputError(f"{system.name}: propose must draw from its rng alone, or no run could be repeated")
         claimed = np.array(as_terms(change))
         if not (log_ratio > -np.inf and np.isfinite(claimed.sum())):
             continue

@@ -1,6 +1,7 @@
 """Ising replicas as Wang-Landau walkers."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,6 @@ class FlatSpinFamily:
     swap_every = 4096
     parts = 1
     cut_is_domain = grows = False
-    has_ties = True  # A level may lie exactly on the range's end.
     length = 0.0
     willingness = 1 - 1 / (LAZINESS + 1)
 
@@ -53,7 +53,14 @@ class FlatSpinFamily:
             if 2 * self.strongest / gap <= MAX_LEVEL_JUMP and 2 * self.bound / gap < MAX_BINS:
                 self.gap = gap
         self.whole_range = self.bins_between(None, None, None)
-        self.bins = self.bins_between(settings.energy_min, settings.energy_max, settings.bin_width)
+        self.wanted = self.bins = self.bins_between(settings.energy_min, settings.energy_max, settings.bin_width)
+        if len(self.wanted):
+            # A cut range may fall into valleys that no flip joins. So the walk always goes on to a flip beyond the
+            # middle of the spectrum, where everything meets, and only the results are cut.
+            self.shown, middle = self.wanted.edges[[0, -1]], min(2 * self.strongest, self.bound)
+            missing = np.maximum([self.shown[0] + middle, middle - self.shown[1]], 0) / self.wanted.width
+            Bins.covering(min(self.shown[0], -middle), max(self.shown[1], middle), self.wanted.width, 0.0, False)
+            self.bins = self.wanted.grown(*np.ceil(missing).astype(int))
 
     def bins_between(self, low: float | None, high: float | None, width: float | None) -> Bins:
         bottom, top = -self.bound if low is None else low, self.bound if high is None else high
@@ -64,8 +71,12 @@ class FlatSpinFamily:
             typical = math.sqrt((2 * np.sum(self.model.couplings**2) + np.sum(self.model.fields**2)) / self.size)
             width = round_width(min(typical / 2, max(top - bottom, typical / 10) / 50))
         anchor = low if low is not None else high or 0.0
-        exact_top = high is not None and high <= self.bound
-        return Bins.covering(bottom, top, width, anchor, False, exact_top=exact_top)
+        bins = Bins.covering(bottom, top, width, anchor, False, exact_top=high is not None and high <= self.bound)
+        return replace(bins, count=len(bins))  # The last bin is made whole.
+
+    def narrowest_window(self, bins: Bins) -> int:
+        """A window that is hardly wider than one flip falls into pieces."""
+        return 3 * self.longest_jump(bins)
 
     def longest_jump(self, bins: Bins) -> int:
         return min(math.ceil(2 * self.strongest / bins.width - 1e-9), MAX_JUMP)

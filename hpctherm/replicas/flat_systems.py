@@ -23,7 +23,7 @@ MAX_LEVELS = 100_000
 
 class FlatSystem(SystemFamily):
     grows = True
-    has_ties = False
+    shown = -np.inf, np.inf
     bins = None  # Not known before the survey.
     length = 1.0
 
@@ -35,7 +35,8 @@ class FlatSystem(SystemFamily):
             raise InputError("wang_landau.swap_every must be a multiple of slow_check_every")
         self.swap_every = round_up(128, self.block_steps)
         self.observables += ("inverse_density",) * ("log_density" in functions)
-        self.cut_is_domain = not (system.has_own_move or "in_domain" in functions)
+        # With nothing else to bound it, a finite log_volume can only mean the states below energy_max.
+        self.cut_is_domain = not (system.has_own_move or {"in_domain", "log_density"} & set(functions))
         if settings.bin_width and settings.energy_min is not None and settings.energy_max is not None:
             Bins.covering(settings.energy_min, settings.energy_max, settings.bin_width, 0.0, False)
 
@@ -54,10 +55,14 @@ class FlatSystem(SystemFamily):
         )
         anchor = low if low is not None else high or 0.0
         parts = PARTS if settings.split_bins and self.model.start.dtype.kind == "f" else 1
-        bins = Bins.covering(bottom, top, width, anchor, False, parts, exact_top=high is not None)
+        exact_top = high is not None and bool(settings.bin_width or not self.model.has_own_move or most < high)
+        bins = Bins.covering(bottom, top, width, anchor, False, parts, exact_top=exact_top)
         # A bin that holds only a sliver of the range may be out of any walker's reach.
         known = found.energies[(found.energies >= least + width / 2) & (found.energies <= most - width / 2)]
         return bins, found.packed, known, found.length
+
+    def narrowest_window(self, bins: Bins) -> int:
+        return self.longest_jump(bins) * bins.discrete
 
     def longest_jump(self, bins: Bins) -> int:
         return 8 if bins.discrete else LONGEST_JUMP

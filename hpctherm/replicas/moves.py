@@ -17,6 +17,7 @@ from hpctherm.models.system import System
 from hpctherm.models.trial import energy_of, hessian, is_valid
 
 BUILT_IN = "gaussian", "no-overstep", "cone", "darting"
+LONGEST_STEP = 1e4  # Times the largest coordinate of the start, or 1.
 DARTING_SHARE = 0.1
 
 
@@ -25,6 +26,7 @@ class MoveSet:
 
     def __init__(self, system: System, adapter: Adapter, wanted: str | dict[str, float] | None, has_bins: bool) -> None:
         self.system, functions = system, system.functions
+        self.limit = math.log(LONGEST_STEP * max(np.abs(system.start).max(), 1))
         self.hooks: dict[str, Any] = {}
         if system.has_own_move:
             if wanted:
@@ -79,14 +81,21 @@ class MoveSet:
             move: Any = self.darting if name == "darting" else None
             if name == "own":
                 needs_copy = bool({"in_domain", "slow_check", "log_density"} & set(system.functions))
-                move = Own(column, np.zeros(1), takes_step(system.functions["propose"]), needs_copy, *self.hooks[name])
+                move = Own(
+                    column,
+                    np.zeros(1),
+                    self.limit,
+                    takes_step(system.functions["propose"]),
+                    needs_copy,
+                    *self.hooks[name],
+                )
                 controls += [0, math.log(0.1)]
             elif name in self.hooks:
                 first = np.ravel(system.functions.get(f"controls_{name}", list)()).tolist()
                 move = Added(column, len(first), *self.hooks[name])
                 controls += [0, *first]
             elif name == "gaussian":
-                move = Gaussian(column, np.zeros(1))
+                move = Gaussian(column, np.zeros(1), self.limit)
                 controls += [0, math.log(0.1 * length / math.sqrt(dimension))]
             elif name != "darting":
                 move = make_line(column, dimension, length, cone=name == "cone")

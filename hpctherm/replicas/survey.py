@@ -26,7 +26,9 @@ class Survey(NamedTuple):
 
 class Annealer:
     def __init__(self, family: SystemFamily, seed: int, floor: float, ceiling: float) -> None:
-        moves = MoveSet(family.model, family.adapter, None if family.model.has_own_move else "gaussian", False)
+        self.moves = moves = MoveSet(
+            family.model, family.adapter, None if family.model.has_own_move else "gaussian", False
+        )
         self.block = ThermalSystemBlock(
             family, moves, Place(range(1), SCOUTS), np.zeros((2, SCOUTS)), seed, (floor, ceiling)
         )
@@ -65,7 +67,7 @@ def lead_in(family: SystemFamily, settings: WangLandau, seed: int, floor: float,
 def survey(family: SystemFamily, settings: WangLandau, seed: int) -> Survey:
     floor = -np.inf if settings.energy_min is None else settings.energy_min
     ceiling = np.inf if settings.energy_max is None else settings.energy_max
-    if not (settings.bin_width or family.model.start.dtype.kind == "f"):  # Levels include both limits.
+    if family.model.has_own_move and not settings.bin_width:  # Levels include both limits.
         ceiling = np.nextafter(ceiling, np.inf)
     annealer, everyone = Annealer(family, seed + 1, floor, ceiling), np.arange(SCOUTS)
     annealer.block.write(everyone, lead_in(family, settings, seed, floor, ceiling))
@@ -76,6 +78,11 @@ def survey(family: SystemFamily, settings: WangLandau, seed: int) -> Survey:
         seen.append(annealer.energies)
         states = annealer.block.data.states.astype(float)
         length = max(length, np.linalg.norm(states - states[0], axis=1).max())
+    if not family.model.has_own_move and np.median(annealer.block.data.controls[:, 1]) > annealer.moves.limit - 0.3:
+        raise InputError(
+            f"walkers of {family.model.name} drift off without limit; give wang_landau.energy_max if the energy has "
+            "no bound, or define in_domain if the coordinates have none, as with angles"
+        )
     packed, typical = annealer.block.read(everyone), np.median(seen[-10:])
     spread = float(np.std(seen[-10:])) or abs(typical) or 1.0
     for sign in -1, 1:
@@ -85,7 +92,7 @@ def survey(family: SystemFamily, settings: WangLandau, seed: int) -> Survey:
             annealer.walk(sign * beta, annealer.steps)
             seen.append(annealer.energies)
         limit = settings.energy_max if sign < 0 else settings.energy_min
-        if limit is None and not (length < 1e12 and np.abs(seen[-1] - typical).max() < 1e4 * spread):
+        if limit is None and not np.abs(seen[-1] - typical).max() < 1e4 * spread:
             side = "max" if sign < 0 else "min"
             raise InputError(
                 f"the energy of {family.model.name} seems to have no bound; give wang_landau.energy_{side}"

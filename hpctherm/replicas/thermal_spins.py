@@ -56,6 +56,7 @@ class ThermalSpins:
         drift = 1e-3 if self.lane.dtype is np.float32 else 1e-9 if self.lane.is_integer or not self.is_dense else 1e-5
         self.lane = rounded if self.is_dense and not self.lane.is_integer else self.lane
         narrow = self.lane.dtype is np.float32 or (self.lane.is_integer and (single or not self.has_field))
+        narrow = narrow and (not self.has_field or 1e-12 < settings.points[-1] * self.lane.unit < 1e12)
         self.precision = np.float32 if narrow else np.float64
         total = np.abs(model.couplings).sum() + np.abs(model.fields).sum()
         self.tolerance = total * drift

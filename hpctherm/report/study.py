@@ -13,6 +13,7 @@ from hpctherm.errors import InputError
 from hpctherm.method import Entry, estimate
 from hpctherm.storage.result import Result
 
+RATIOS = {"overlap_binder", "correlation_length"}  # Formed from moments that are averaged over samples.
 BLOCKS = 64  # Of samples, for the jackknife of a whole curve.
 
 
@@ -58,14 +59,17 @@ def merge(results: Iterable[Result]) -> list[Result]:
     return [group[0] if len(group) == 1 else pooled(group) for group in grouped(results, key)]
 
 
-def on_ladder(values: np.ndarray, result: Result, first: Result) -> np.ndarray:
-    """Carry [...][rung] values over to the first run's ladder, which has the same ends."""
-    from scipy.interpolate import PchipInterpolator
+def on_ladder(values: np.ndarray, result: Result, first: Result) -> tuple[np.ndarray, np.ndarray]:
+    """Carry [...][rung] values over to the first run's ladder, which has the same ends; and say how far to trust that."""
+    from hpctherm.analysis.crossings import interpolate
 
     if np.array_equal(result.beta, first.beta):
-        return values
-    betas, rows = np.unique(result.beta), values.reshape(*values.shape[:-1], -1, len(set(result.scale)))
-    return PchipInterpolator(betas, np.nan_to_num(rows), axis=-2)(np.unique(first.beta)).reshape(*values.shape[:-1], -1)
+        return values, np.zeros_like(values)
+    rows = np.nan_to_num(values).reshape(*values.shape[:-1], -1, len(set(result.scale))).swapaxes(-1, -2)
+    moved, doubt = interpolate(np.unique(result.beta), rows, np.unique(first.beta))
+    return moved.swapaxes(-1, -2).reshape(*values.shape[:-1], -1), doubt.swapaxes(-1, -2).reshape(
+        *values.shape[:-1], -1
+    )
 
 
 def pooled(group: list[Result]) -> Result:
@@ -83,24 +87,20 @@ def pooled(group: list[Result]) -> Result:
     names = [name for name in first.group("results") if f"{name}_error" in first]
     if len({bool(result["ladder/ln_z_absolute"]) for result in group}) > 1:
         names.remove("ln_z")
+    sizes = np.array([each.progress.done if same_model else each.job["model"]["samples"] for each in group])
+    shares, found = sizes / sizes.sum(), {}
+    if not same_model:
+        for name in set(names) - RATIOS:
+            parts = [on_ladder(each.get(f"samples/{name}", each[name][None]), each, first)[0] for each in group]
+            entries[f"samples/{name}"] = Entry(np.concatenate(parts), f"{name} of each sample", ("sample", "rung"))
+            found[name] = replicates(np.concatenate(parts), 1)
+        found |= {name: curve_of(Result(first.path, entries, first.attributes), name) for name in RATIOS & set(names)}
     for name in names:
+        values, doubts = np.swapaxes([on_ladder(each[name], each, first) for each in group], 0, 1)
+        errors = np.array([on_ladder(each[f"{name}_error"], each, first)[0] for each in group])
+        value, error = (shares @ values, np.sqrt(shares**2 @ errors**2)) if same_model else from_replicates(found[name])
         description = first.entries[f"results/{name}"].description
-        if same_model:
-            shares = np.array([result.progress.done for result in group]) / sum(
-                result.progress.done for result in group
-            )
-            values, errors = (
-                np.array([on_ladder(each[key], each, first) for each in group]) for key in (name, f"{name}_error")
-            )
-            entries |= estimate(
-                f"results/{name}", shares @ values, np.sqrt(shares**2 @ errors**2), description, ("rung",)
-            )
-        elif name not in ("overlap_binder", "correlation_length"):
-            values = np.concatenate(
-                [on_ladder(each.get(f"samples/{name}", each[name][None]), each, first) for each in group]
-            )
-            entries[f"samples/{name}"] = Entry(values, description, ("sample", "rung"))
-            entries |= estimate(f"results/{name}", *from_replicates(replicates(values, 1)), description, ("rung",))
+        entries |= estimate(f"results/{name}", value, np.hypot(error, shares @ doubts), description, ("rung",))
     checks = [
         check._replace(name=f"{each.path.name}: {check.name}")._asdict() for each in group for check in each.checks
     ]
@@ -113,11 +113,7 @@ def pooled(group: list[Result]) -> Result:
         "status": status,
         "model": f"{model}, merged from {len(group)} runs",
     }
-    merged = Result(first.path, entries, attributes)
-    for name in {"overlap_binder", "correlation_length"} & set(names) if not same_model else ():
-        description = first.entries[f"results/{name}"].description
-        entries |= estimate(f"results/{name}", *from_replicates(curve_of(merged, name)), description, ("rung",))
-    return merged
+    return Result(first.path, entries, attributes)
 
 
 def curve_of(result: Result, name: str) -> np.ndarray:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from hpctherm.errors import InputError
 from hpctherm.report.study import crossings
 from hpctherm.storage.result import Result
 
 SHOWN = "energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder", "overlap2", "overlap_binder"
-CROSSINGS = "Crossings of successive sizes (the errors are statistical, and leave out the drift with size)"
+CROSSINGS = "Crossings of successive sizes (the errors leave out the drift with size)"
 MOST_ROWS = 40
 IN_JSON = "results", "ladder", "best", "thermodynamics", "summary", "windows"
 
@@ -96,6 +97,8 @@ def verdict(result: Result) -> str:
     failed = [check.name for check in result.checks if not check.passed]
     if result.status != "finished":
         return "not finished"
+    if result.method == "search":
+        return "the target was missed" if failed else "finished"
     return f"NOT converged: {', '.join(failed)} failed" if failed else "converged: all checks passed"
 
 
@@ -161,6 +164,8 @@ def write_csv(results: list[Result], path: Path, group: str = "results") -> None
         # A spreadsheet would run a name such as "=run.h5" as a formula.
         name = str(result.path) if str(result.path)[0] not in "=+-@\t\r" else f"./{result.path}"
         rows += [{"file": name} | dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    if not rows:
+        raise InputError(f"these runs have no {group} table")
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list({key: None for row in rows for key in row}))
         writer.writeheader()

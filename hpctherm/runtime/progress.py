@@ -42,7 +42,7 @@ class Display:
     def show(self, progress: Progress) -> None:
         if not log.isEnabledFor(logging.INFO):
             return
-        now, (phase, done, total, unit) = time.monotonic(), progress
+        now, (phase, done, total, unit, remark) = time.monotonic(), progress
         if self.slices == 1:  # The first slice may have been spent on compiling, and says nothing of the rate.
             self.phase_began, self.done_before = now, done
         self.slices += 1
@@ -51,6 +51,7 @@ class Display:
             self.phase, self.phase_began, self.done_before = phase, now, done
             self.bar = tqdm(desc=phase, total=total, initial=done, unit=f" {unit}", unit_scale=True, disable=None)
         if self.bar is not None and not self.bar.disable:
+            self.bar.set_postfix_str(remark, refresh=False)
             self.bar.update(done - self.bar.n)
         elif changed or now - self.spoke > min(max(2, (now - self.began) / 4), LONGEST_SILENCE):
             self.spoke, line = now, f"[{tqdm.format_interval(now - self.began)}] {phase}: {done:,}"
@@ -58,7 +59,7 @@ class Display:
             if total and total > done > self.done_before:
                 left = (now - self.phase_began) * (total - done) / (done - self.done_before)
                 line += f", {tqdm.format_interval(left)} left"
-            log.info(line)
+            log.info(line + f", {remark}" * bool(remark))
 
     def close(self) -> None:
         if self.bar is not None:

@@ -1,6 +1,7 @@
 """The one run loop."""
 
 import contextlib
+import functools
 import logging
 import os
 import secrets
@@ -39,6 +40,8 @@ def run(job: AnyJob, comm: Any = None, *, quiet: bool = False) -> Any:
     began = time.monotonic()
     with session(comm, quiet) as team, contextlib.ExitStack() as stack:
         jobs = team.everywhere(lambda: as_jobs(job))
+        if any(each.tempering and each.tempering.save_every and not each.output for each in jobs):
+            team.share(InputError("tempering.save_every needs an output, beside which the configurations are kept"))
         if not all(each.output for each in jobs):
             folder = Path(team.at_root(lambda: stack.enter_context(tempfile.TemporaryDirectory())))
             jobs = [
@@ -99,7 +102,7 @@ def execute(jobs: list[Job], team: Ranks, began: float) -> tuple[int, list[Path]
 
 def prepare(job: Job, team: Ranks) -> tuple[Job, int, Method, Output]:
     assert job.output is not None
-    output = Output(job.output)
+    output = team.everywhere(functools.partial(Output, job.output))
     seed = team.at_root(lambda: choose_seed(job.seed, output))
     return job, seed, team.everywhere(lambda: build_method(job, seed, team)), output
 

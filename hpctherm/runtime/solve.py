@@ -86,7 +86,7 @@ def find(
     """Return the best state, and the exit code of any signal that cut the search short."""
     if not (math.isfinite(target or 0) and (time_limit is None or time_limit > 0) and 0 <= (seed or 0) < 2**63):
         team.share(InputError("the target must be finite, the time limit positive, and the seed from 0 to 2^63 - 1"))
-    output = Output(Path(path)) if path else None
+    output = team.everywhere(lambda: Output(Path(path)) if path else None)
     chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
     watch = Stopwatch()
     goal = Goal(

@@ -25,6 +25,8 @@ def segment_folder(path: Path) -> Path:
 
 class Output:
     def __init__(self, path: Path) -> None:
+        if path.is_dir():
+            raise InputError(f"output {path} is a folder; name a file")
         self.path = Path(os.path.realpath(path)) if path.is_symlink() else path
         self.previous = self.path.with_name(self.path.name + ".previous")
         self.segments = segment_folder(self.path)
@@ -43,8 +45,6 @@ class Output:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other jobs away. The system drops the lock when its process dies, however that happens."""
-        if self.path.is_dir():
-            raise InputError(f"output {self.path} is a folder; name a file")
         lock = filelock.FileLock(f"{self.path}.lock", timeout=2, fallback_to_soft=False)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from hpctherm.analysis.jackknife import Estimate
 from hpctherm.analysis.thermodynamics import Spectrum, change_measure
+from hpctherm.errors import InputError
 from hpctherm.method import Check, Entry, Progress
 from hpctherm.storage import file
 from hpctherm.storage.output import segment_folder
@@ -68,6 +69,9 @@ class Result(Mapping[str, Any]):
 
     def thermodynamics(self, temperatures: Iterable[float]) -> dict[str, Estimate]:
         """Return (value, error) of each quantity at any temperatures; NaN where the run cannot support them."""
+        temperatures = list(temperatures)
+        if not all(temperature > 0 for temperature in temperatures):
+            raise InputError("temperatures must be positive")
         if self.method == "tempering":
             from hpctherm.analysis.reweighting import reweight
 

@@ -132,8 +132,7 @@ def system_entries(record: Record) -> Entries:
 def spin_entries(record: Record) -> Entries:
     family, beta = record.family, record.grid.beta[:, None]
     wanted: list[tuple[Any, ...]] = [
-        ("magnetization", "<M>, with M = sum s", lambda m: m, "magnetization"),
-        ("magnetization_abs", "<|M|>", lambda m: m, "magnetization_abs"),
+        ("magnetization_abs", "<|M|>, with M = sum s", lambda m: m, "magnetization_abs"),
         (
             "susceptibility",
             "beta (<M^2> - <|M|>^2)",
@@ -145,8 +144,7 @@ def spin_entries(record: Record) -> Entries:
     entries = (across_samples if family.samples == 1 else within_samples)(record, *binder)
     if family.overlap_levels:
         wanted += [
-            ("overlap", "<q>, with q = sum s s' / N for two copies", lambda q: q, "overlap"),
-            ("overlap2", "<q^2>", lambda q2: q2, "overlap2"),
+            ("overlap2", "<q^2>, with q = sum s s' / N for two copies", lambda q2: q2, "overlap2"),
             ("overlap4", "<q^4>", lambda q4: q4, "overlap4"),
             ("link_overlap", "<s_i s_j s'_i s'_j>, over bonds", lambda link: link, "link_overlap"),
             ("spin_glass_susceptibility", "N <q^2>", lambda q2: family.size * q2, "overlap2"),
@@ -166,6 +164,9 @@ def spin_entries(record: Record) -> Entries:
         wanted.append(
             ("wave_power", f"<|sum_x exp(ikx) ({source})_x|^2> / N^2, k = 2 pi / {side}", lambda w: w, "wave")
         )
+    if family.has_field:  # Without one these are zero, however long the replicas take to turn over.
+        wanted.append(("magnetization", "<M>", lambda m: m, "magnetization"))
+        wanted += [("overlap", "<q>", lambda q: q, "overlap")] * bool(family.overlap_levels)
     for arguments in wanted:
         entries |= within_samples(record, *arguments)
     return entries
@@ -180,6 +181,8 @@ def overlap_distribution(record: Record) -> Entries:
         "overlap/q": Entry(np.bincount(classes, np.linspace(-1, 1, levels)) / members, "the mean q of a class", ("q",)),
         "overlap/width": Entry(width, "the width of each class of q", ("q",)),
     }
+    if not record.family.has_field:  # P(q) is then even, however long the replicas take to turn over.
+        counts = (counts + counts[..., ::-1]) / 2
     if record.family.samples == 1:
         parts = np.moveaxis(counts[:, 0], 1, 0)
         parts[record.bins - 1] += parts[record.bins :].sum(axis=0)

@@ -68,6 +68,7 @@ class Search(TemperingSampler):
         super().__init__(SearchSpins(model, settings, team.size), settings, seed, team)
         self.betas = self.grid.betas
         self.record = np.array([np.inf, 0])  # The lowest energy at the end of an episode, and episodes since.
+        self.resolution = 1e-5 * self.family.tolerance  # Energies closer than this may differ only by rounding.
         self.finished = False
 
     def value_of(self, spins: np.ndarray) -> float:
@@ -103,12 +104,19 @@ class Search(TemperingSampler):
         for spins in self.family.configuration(tile.store.read(np.arange(max(min(4000 // model.size, 16), 1)))):
             pulls = (np.bincount(a, model.couplings * spins[b], model.size) for a, b in ((i, j), (j, i)))
             gaps.append(np.abs(sum(pulls) + model.fields) / self.field)
-        allowed, tried = min(EXCITED_SPINS, 0.004 * model.size) * len(gaps), np.geomspace(1e-13, WARMEST_COLD_END, 300)
-        counts, edges = np.histogram(np.concatenate(gaps), np.append(tried, tried[-1] * 1.1 ** np.arange(1, 30)))
-        excited = np.exp(-2 * edges[:-1][counts > 0] / tried[:, None]) @ counts[counts > 0]
-        coldest = tried[max(int(np.searchsorted(excited, allowed)) - 1, 0)]
-        spacing = np.linspace if 100 * coldest > HOTTEST else np.geomspace
-        return 1 / (self.field * spacing(HOTTEST, coldest, RUNGS))
+        tried, all_gaps = np.geomspace(1e-13, HOTTEST, 300), np.concatenate(gaps)
+        counts, edges = np.histogram(all_gaps, np.append(tried, tried[-1] * 1.1 ** np.arange(1, 30)))
+        excited = np.exp(-2 * edges[:-1][counts > 0] / tried[:, None]) @ counts[counts > 0] / len(gaps)
+        cold, warm = np.interp([min(EXCITED_SPINS, 0.004 * model.size), 0.1 * model.size], excited, tried)
+        hottest = min(HOTTEST, max(2 * warm, 0.02))
+        coldest = min(cold, WARMEST_COLD_END * hottest / HOTTEST)
+        # Penalties make every single flip costly, yet the ladder must still tell the minima apart.
+        minima = np.sort(tile.store.terms[0][:64] + tile.store.terms[1][:64])
+        spread = (minima[16] - minima[0]) / self.field / 8
+        if self.resolution / self.field < spread < coldest / 2:
+            return 1 / (self.field * np.geomspace(hottest, spread, RUNGS))
+        spacing = np.linspace if 100 * coldest > hottest else np.geomspace
+        return 1 / (self.field * spacing(hottest, coldest, RUNGS))
 
     def begin_stage(self, settled: bool) -> None:
         clock = self.clock
@@ -139,9 +147,10 @@ class Search(TemperingSampler):
             clock.stage += 1
             if clock.stage % (COOLING_STAGES + 2) == 0:
                 lowest = -self.team.highest([-min((self.lowest(tile) for tile in self.tiles), default=np.inf)])[0]
-                improved = lowest < self.record[0] - 1e-3 * self.family.tolerance
+                improved = lowest < self.record[0] - self.resolution
                 self.record[:] = (lowest, 0) if improved else (self.record[0], self.record[1] + 1)
-                met |= bool(self.goal.sweeps) or (self.goal.until_quiet and self.record[1] >= QUIET_EPISODES)
+                quiet = self.record[1] >= QUIET_EPISODES and clock.round >= min(3000 * self.model.size, 4e8 / work)
+                met |= bool(self.goal.sweeps) or (self.goal.until_quiet and quiet)
             self.begin_stage(False)
         self.finished = bool(self.team.highest([met or (self.team.rank == 0 and self.goal.is_late())])[0])
         return rounds

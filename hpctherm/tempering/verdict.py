@@ -29,7 +29,8 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
 
     trips = traffic.round_trips
     good = f"{trips.sum():,} round trips" + f", at least {trips.min():,} in each sample" * (samples > 1)
-    by_sample("round trips", trips == 0, good, "no replica made a round trip", f"raise sweeps; {advice}")
+    remedy = f"raise sweeps; {advice}"
+    by_sample("round trips", trips == 0, good, "no replica made a round trip", remedy)
     if record.rounds < MIN_ROUNDS:
         checks.append(Check("drift", False, f"{record.rounds} rounds are too few to judge; raise sweeps"))
         return checks, np.zeros(samples, bool), needed
@@ -45,15 +46,17 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
     good, remedy = "the last three logarithmic time bins agree", "raise warmup and sweeps"
     by_sample("drift", drifting, good, "the energy or overlap changes with time", remedy)
 
-    copies = traffic.copy_energies
-    if record.family.clusters == "houdayer":  # Copies that trade clusters are not independent.
-        pairs = copies.shape[-1] // 2
-        copies = (copies[..., 0 : 2 * pairs : 2] + copies[..., 1 : 2 * pairs : 2]) / 2
-    if copies.shape[-1] > 1:
-        apart = equilibration.disagreeing(copies, energy, negligible).any(axis=0)
-        by_sample(
-            "copies", apart, "the copies agree", "the copies disagree on the energy", remedy + ", or lower beta_min"
+    compared = [(traffic.copy_energies, energy, negligible)]
+    if record.family.has_field and "magnetization" in record.names:  # Copies may be stuck in different directions.
+        series = record.series[..., 1].astype(float)
+        blocks = np.array_split(series.mean(axis=2), min(series.shape[-1], 32), axis=-1)
+        compared.append(
+            (series.mean(axis=-1), np.array([each.mean(axis=-1) for each in blocks]), 1e-3 * record.family.size)
         )
+    if independent_copies(record, traffic.copy_energies).shape[-1] > 1:
+        apart = [equilibration.disagreeing(independent_copies(record, copies), *rest) for copies, *rest in compared]
+        bad = "the copies disagree on the energy or magnetisation"
+        by_sample("copies", np.any(apart, axis=(0, 1)), "the copies agree", bad, remedy + ", or lower beta_min")
     if samples >= ENOUGH_SAMPLES:
         moving = np.any([equilibration.drifting(*(part.mean(axis=-1) for part in each)) for each in watched], axis=0)
         good, bad = "the average over samples is steady", "the average over samples changes with time"
@@ -61,6 +64,14 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
         if record.family.is_gaussian and not record.family.has_field and record.family.overlap_levels:
             checks.append(link_identity(record))
     return checks, passing, needed
+
+
+def independent_copies(record: Record, copies: np.ndarray) -> np.ndarray:
+    """Two copies that trade Houdayer clusters count as one."""
+    if record.family.clusters != "houdayer":
+        return copies
+    paired = copies.shape[-1] // 2 * 2
+    return (copies[..., 0:paired:2] + copies[..., 1:paired:2]) / 2
 
 
 def by_rung(name: str, record: Record, failing: np.ndarray, good: str, bad: str) -> Check:
@@ -71,7 +82,7 @@ def by_rung(name: str, record: Record, failing: np.ndarray, good: str, bad: str)
 
 
 def swap_rates(record: Record, traffic: Traffic, advice: str) -> Check:
-    rates, grid = np.nan_to_num(traffic.rates), record.grid
+    rates, grid = np.nan_to_num(traffic.rates, nan=1.0), record.grid
     lower, upper, axis, _ = traffic.pairs[rates.argmin()]
     if rates.min() >= ladder.DEAD_RATE:
         return Check("swap rates", True, f"the worst pair swaps at a rate of {rates.min():.3f}")

@@ -24,23 +24,21 @@ class Density:
         self.cells = np.flatnonzero(state["ln_g"] != books.UNSEEN)
         self.bins = np.unique(layout.bin[self.cells])  # Those that have been seen.
         self.rank = np.searchsorted(self.bins, layout.bin)  # Of each cell's bin among them.
-        self.parents, self.first_child, self.parent = np.unique(
+        parents, self.first_child, self.parent = np.unique(
             layout.bins.parents[self.bins], return_index=True, return_inverse=True
         )
-        axis, slack = layout.bins.axis, 1e-6 * layout.bins.width
-        self.cut_below = bool(self.schedule[:, books.LOWEST_OFFER].min() < axis.origin - slack)
-        self.cut_above = bool(
-            self.schedule[:, books.HIGHEST_OFFER].max() >= axis.origin + axis.end * axis.unit - slack * family.has_ties
-        )
-        whole = family.cut_is_domain or not (self.cut_below or self.cut_above)
+        self.centres = layout.bins.unsplit().centres[parents]
+        self.shown = slice(*np.searchsorted(self.centres, family.shown))  # The walk may go beyond the user's range.
+        self.parents, slack = parents[self.shown], 1e-6 * layout.bins.width
+        lowest, highest = self.schedule[:, books.LOWEST_OFFER].min(), self.schedule[:, books.HIGHEST_OFFER].max()
+        self.cut_below = bool(lowest < layout.bins.edges[0] - slack or self.shown.start > 0)
+        self.cut_above = bool(highest >= layout.bins.edges[-1] - slack or self.shown.stop < len(parents))
+        whole = not self.cut_below and (family.cut_is_domain or not self.cut_above)
         self.is_absolute = bool(family.log_volume is not None and whole)
 
     def normalised(self, ln_g: np.ndarray) -> np.ndarray:
-        return (
-            ln_g
-            - np.logaddexp.reduce(ln_g, axis=1, keepdims=True)
-            + (self.family.log_volume if self.is_absolute else 0)
-        )
+        total = np.logaddexp.reduce(self.merged(ln_g), axis=1, keepdims=True)
+        return ln_g - total + (self.family.log_volume if self.is_absolute else 0)
 
     def slopes(self, ln_g: np.ndarray) -> Links:
         """The steps of the weights within each window. A group's excess of visits is its share of the noise."""
@@ -112,7 +110,10 @@ class Density:
 
     def merged(self, ln_g: np.ndarray) -> np.ndarray:
         """Put split bins together again, on the user's grid."""
-        return np.logaddexp.reduceat(ln_g, self.first_child, axis=1)
+        return np.logaddexp.reduceat(ln_g, self.first_child, axis=1)[:, self.shown]
+
+    def summed(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.first_child, axis=-1)[..., self.shown]
 
     def by_bin(self, values: np.ndarray) -> np.ndarray:
         """Add [cell][...] values up over the windows."""
@@ -127,5 +128,5 @@ class Density:
 
     def mean(self, fine: np.ndarray) -> np.ndarray:
         """Return means on the user's grid, from those in the walked bins."""
-        weights = np.exp(self.best - self.merged(self.best)[:, self.parent])
-        return np.add.reduceat(weights * fine, self.first_child, axis=1)
+        weights = np.exp(self.best - np.maximum.reduceat(self.best, self.first_child, axis=1)[:, self.parent])
+        return self.summed(weights * fine) / self.summed(weights)

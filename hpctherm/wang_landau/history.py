@@ -12,6 +12,7 @@ from hpctherm.method import State
 MAX_SNAPSHOTS = 64
 FIRST_SNAPSHOT = 100_000
 OVERTIME = 16  # A run that has met its target error goes on up to this many times as long, to pass its checks.
+HOPELESS = 1000  # A run without `steps` gives up once it has grown this many times without progress.
 COLUMNS = {
     "steps": "steps so far",
     "error": "the RMS standard error of ln g; NaN until all windows are in their last phase",
@@ -32,13 +33,23 @@ def passage_times(tracks: np.ndarray) -> tuple[float, float]:
 class History:
     def __init__(self, settings: WangLandau) -> None:
         self.settings = settings
-        self.reviews = np.zeros((0, 3))  # Steps, error, and whether the checks passed.
+        self.reviews = np.zeros((0, 4))  # Steps, error, whether the checks passed, and a count of progress.
         self.rows, self.ln_g = np.zeros((0, len(COLUMNS))), np.zeros((0, 0), np.float32)
         self.next_snapshot, self.thinning = settings.snapshot_every or FIRST_SNAPSHOT, 1
 
-    def has_met_target(self, steps: int) -> bool:
-        met = self.reviews[self.reviews[:, 1] <= (self.settings.target_error or -1)]
-        return bool(len(met) and met[-1, 0] == float(steps) and (met[-1, 2] or steps >= OVERTIME * met[0, 0]))
+    def is_over(self, steps: int) -> bool:
+        """Return whether the latest review has just met the target, or has shown that it never will."""
+        if not (self.settings.target_error and len(self.reviews) and self.reviews[-1, 0] == float(steps)):
+            return False
+        when, errors, passed, milestones = self.reviews.T
+        if errors[-1] <= self.settings.target_error:
+            return bool(passed[-1] or steps >= OVERTIME * when[errors <= self.settings.target_error][0])
+        long_ago = (when >= FIRST_SNAPSHOT) & (when <= steps / HOPELESS)
+        stalled = (milestones == milestones[-1]) & ~(errors[-1] < errors / 2)
+        return not self.settings.steps and bool(np.any(long_ago & stalled))
+
+    def remark(self) -> str:
+        return f"error {self.reviews[-1, 1]:.2g}" if len(self.reviews) and self.reviews[-1, 1] > 0 else ""
 
     def extended(self, sampler: Any, state: State, reviewing: bool) -> "History":
         from hpctherm.wang_landau.density import Density
@@ -46,12 +57,12 @@ class History:
 
         steps, schedule = sampler.clock.steps, state["schedule"][:, 0]
         settled, snapping = schedule[:, books.PHASE].min() > books.FLATTENING, steps >= self.next_snapshot
-        if not (snapping or settled):
-            return self
         density = Density(sampler.family, self.settings, sampler.layout, state)
         error = density.rms_error if settled else np.nan
-        if reviewing and settled:
-            self.reviews = np.vstack([self.reviews, [steps, error, all(check.passed for check in judge(density))]])
+        if reviewing:
+            passed = settled and all(check.passed for check in judge(density))
+            milestones = schedule[:, books.FLAT_COUNT].min() + schedule[:, books.SEEN].sum()
+            self.reviews = np.vstack([self.reviews, [steps, error, passed, milestones]])
         if snapping:
             ln_g = np.full(len(sampler.layout.bins.unsplit()), np.nan, np.float32)
             ln_g[density.parents] = density.merged(density.best if settled else density.wang_landau)[0]

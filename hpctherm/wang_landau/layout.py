@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from hpctherm.errors import InputError
 from hpctherm.replicas.bins import Bins
 
 FLOW_BUDGET = 1 << 18  # Bins times jumps, for each group.
@@ -46,12 +45,11 @@ class Layout:
         return np.repeat(np.arange(len(self.bounds)), np.diff(self.offsets))
 
 
-def size_windows(seen: np.ndarray, travel: np.ndarray, visits: np.ndarray, count: int, overlap: float) -> np.ndarray:
+def size_windows(
+    seen: np.ndarray, travel: np.ndarray, visits: np.ndarray, count: int, overlap: float, narrowest: int
+) -> np.ndarray:
     """Choose windows that take equally long to cross. A bin's length is one over the walkers' speed in it."""
     levels = np.flatnonzero(seen)
-    if count > max(len(levels) - 1, 1):
-        cause = f"neighbours must share a level, and the range holds {len(levels)}"
-        raise InputError(f"wang_landau.windows = {count} is too many: {cause}")
     if count == 1:
         return np.array([[0, len(seen)]])
     speed = np.sqrt(travel[levels] / np.maximum(visits[levels], 1))
@@ -66,5 +64,7 @@ def size_windows(seen: np.ndarray, travel: np.ndarray, visits: np.ndarray, count
     first = np.minimum(np.maximum.accumulate(first - index), len(levels) - 1 - count) + index
     last = np.maximum(last, np.append(first[1:], len(levels) - 1))
     bounds = np.stack([levels[first], levels[last] + 1], axis=1)
+    bounds[:, 1] = np.minimum(np.maximum(bounds[:, 1], bounds[:, 0] + narrowest), len(seen))
+    bounds[:, 0] = np.maximum(np.minimum(bounds[:, 0], np.minimum(bounds[:, 1], levels[-1] + 1) - narrowest), 0)
     bounds[0, 0], bounds[-1, 1] = 0, len(seen)  # The ends stay open to levels that are yet to be found.
     return bounds

@@ -44,12 +44,12 @@ def summarise(
 
 def spectrum_of(density: Density) -> Spectrum:
     bins, ln_g = density.layout.bins, density.merged(density.best)
-    centres = bins.unsplit().centres[density.parents]
+    centres = density.centres[density.shown]
     if bins.discrete:
         energy, variance = np.broadcast_to(centres, ln_g.shape), np.broadcast_to(0.0, ln_g.shape)
     else:
         first, second = (density.fine_mean(density.state["sums"][..., power]) for power in range(2))
-        shift = bins.centres[density.bins] - centres[density.parent]
+        shift = bins.centres[density.bins] - density.centres[density.parent]
         excess = density.mean(first + shift)
         energy, variance = centres + excess, density.mean(second + 2 * shift * first + shift**2) - excess**2
     return Spectrum(ln_g, energy, variance, bins.width * (not bins.discrete), density.cut_below, density.cut_above)
@@ -59,9 +59,7 @@ def density_entries(density: Density) -> Entries:
     grid, parents = density.layout.bins.unsplit(), density.parents
     mass = "ln of the bin's mass, " + ("absolute" if density.is_absolute else "with masses summing to 1")
     ln_g, energy = density.merged(density.best), grid.centres[parents]
-    unsampled = np.where(
-        np.add.reduceat(density.by_bin(density.state["visits"]).sum(axis=1), density.first_child), 0, np.nan
-    )
+    unsampled = np.where(density.summed(density.by_bin(density.state["visits"]).sum(axis=1)), 0, np.nan)
     matrix = from_replicates(density.merged(density.transition_matrix))
     weights = density.merged(density.wang_landau)[0], density.wang_landau_error
     entries = {

@@ -67,7 +67,7 @@ class WangLandauSampler:
 
     @property
     def done(self) -> bool:
-        return self.clock.steps >= (self.settings.steps or math.inf) or self.history.has_met_target(self.clock.steps)
+        return self.clock.steps >= (self.settings.steps or math.inf) or self.history.is_over(self.clock.steps)
 
     def make_block(self, layout: Layout, held: range, purpose: Purpose = Purpose.START) -> WindowBlock:
         seed = int(keys(self.seed, purpose, self.clock.layout)[0])
@@ -96,8 +96,8 @@ class WangLandauSampler:
         if hasattr(family, "survey"):
             return family.survey(int(keys(self.seed, Purpose.PILOT)[0]))
         scout = self.make_block(self.whole(family.whole_range), range(1), Purpose.PILOT)
-        target = family.bins if len(family.bins) else family.whole_range
-        (packed,) = harvest(scout, 0, target, np.array([[0, len(family.bins)]]), ENTRY_PATIENCE)
+        target = family.wanted if len(family.wanted) else family.whole_range
+        (packed,) = harvest(scout, 0, target, np.array([[0, len(family.wanted)]]), ENTRY_PATIENCE)
         if packed is None:
             reached = family.whole_range.centres[scout.windows.ln_g != UNSEEN]
             if not family.whole_range.discrete:
@@ -166,13 +166,15 @@ class WangLandauSampler:
         seen = state["ln_g"] != UNSEEN
         if not (self.clock.scouting and has_scouted(schedule[0]) and state["histogram"][seen].all()):
             return None, False
-        count = settings.windows or max(min(self.clock.windows, seen.sum() // LEVELS_A_WINDOW), 1)
-        try:
-            bounds = size_windows(seen, state["travel"], state["histogram"], count, settings.overlap)
-        except InputError as error:
+        levels = bins.centres[seen & (bins.centres > self.family.shown[0]) & (bins.centres < self.family.shown[1])]
+        count = settings.windows or max(min(self.clock.windows, len(levels) // LEVELS_A_WINDOW), 1)
+        if count > max(len(levels) - 1, 1):
             raise InputError(
-                f"{error}; the energies reached run from {bins.centres[seen][0]:g} to {bins.centres[seen][-1]:g}"
-            ) from None
+                f"wang_landau.windows = {count} is too many: neighbours must share a level, and the range holds "
+                f"{len(levels)}; the energies reached run from {levels[0]:g} to {levels[-1]:g}"
+            )
+        narrowest = self.family.narrowest_window(bins)
+        bounds = size_windows(seen, state["travel"], state["histogram"], count, settings.overlap, narrowest)
         return Layout(bins, bounds, old.band, old.groups), True
 
     def lead_in(self, layout: Layout) -> list[Any]:
@@ -228,7 +230,7 @@ class WangLandauSampler:
         return []
 
     def progress(self) -> Progress:
-        return Progress(books.PHASES[self.phase], self.clock.steps, self.settings.steps, "steps")
+        return Progress(books.PHASES[self.phase], self.clock.steps, self.settings.steps, "steps", self.history.remark())
 
     def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
         from hpctherm.wang_landau.results import summarise

@@ -29,9 +29,10 @@ def judge(density: Density) -> list[Check]:
     stuck = (crossings == 0) & (density.schedule[:, books.SEEN] > 1)[:, None]
     bad = f"{stuck.sum()} walkers, in windows {np.flatnonzero(stuck.any(axis=1)).tolist()}, never crossed their window"
     good = f"every walker has crossed its window, at least {crossings.min():,.0f} times"
-    add("crossings", not stuck.any(), good, f"{bad}; raise steps or windows")
+    add("crossings", not stuck.any(), good, f"{bad}; raise steps")
 
     thin = np.count_nonzero(density.by_bin(state["trials"]), axis=1) < layout.groups / 2
+    thin &= (density.shown.start <= density.parent) & (density.parent < density.shown.stop)
     energies = ", ".join(f"{energy:g}" for energy in layout.bins.centres[density.bins[thin]][:5])
     bad = f"{thin.sum()} levels ({energies}) were found too late, or are too hard to reach, to be sampled; raise steps"
     add("levels", not thin.any(), "most groups of walkers have sampled every level", bad)

@@ -20,6 +20,7 @@ AIMED_STAY = 0.25
 class Gaussian(NamedTuple):
     column: int
     drawn: np.ndarray  # This proposal's ln sigma.
+    limit: float  # Of ln sigma. Where nothing holds a walker back, as for angles, it would outgrow float64.
 
 
 @inline
@@ -37,7 +38,7 @@ def log_chance_of_size(move: Any, walker: Walker, cell: int) -> float:
 @inline
 def tune_size(move: Any, controls: np.ndarray, excess: float) -> None:
     size = controls[move.column + 1] + 0.1 * next_gain(controls, move.column) * excess
-    controls[move.column + 1] = min(max(size, -100.0), 100.0)
+    controls[move.column + 1] = min(max(size, -100.0), move.limit)
 
 
 @propose.register(Gaussian)

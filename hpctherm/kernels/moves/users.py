@@ -61,6 +61,7 @@ class Own(NamedTuple):
 
     column: int
     drawn: np.ndarray
+    limit: float
     has_size: bool
     needs_copy: bool  # Whether a check or the base density must see the proposed state.
     propose: Hook
