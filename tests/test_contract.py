@@ -150,10 +150,3 @@ def test_a_cut_through_a_base_density_is_not_called_absolute():
     result = walk(system(source), energy_max=2, bin_width=1, steps=1e6)
     assert not result["density/absolute"]
     assert_agrees(result, "ln_g", np.log(special.softmax([0, -1])))
-
-
-def test_a_walk_that_can_never_flatten_gives_up():
-    """Once a walker has left the start, no move leads back to its level."""
-    source = CHAIN[: CHAIN.index("def propose")] + "def propose(s, rng): return 0, 1.0 + s[0], 99.0\n"
-    result = walk(system(source + "def apply(s, site): s[site] = -1"), target_error=0.01, bin_width=1, energy_max=0)
-    assert result.status == "finished" and not result.passed

@@ -204,3 +204,10 @@ def test_ranges_that_single_flips_do_not_connect_are_still_right(spec, settings)
     assert result.passed
     np.testing.assert_allclose(result.energy, levels, atol=1e-9)
     assert_agrees(result, "ln_g", normalised(np.log(counts)) + result["density/absolute"] * 16 * np.log(2))
+
+
+def test_a_run_that_makes_no_progress_gives_up(monkeypatch):
+    """No histogram is ever this flat."""
+    monkeypatch.setattr("hpctherm.wang_landau.history.HOPELESS", 50)
+    result = walk(lattice(8, 8), target_error=0.01, flatness=1 - 1e-12)
+    assert result.status == "finished" and not result.passed

@@ -60,7 +60,7 @@ def merge(results: Iterable[Result]) -> list[Result]:
 
 
 def on_ladder(values: np.ndarray, result: Result, first: Result) -> tuple[np.ndarray, np.ndarray]:
-    """Carry [...][rung] values over to the first run's ladder, which has the same ends; and say how far to trust that."""
+    """Carry [...][rung] values over to the first run's ladder, which has the same ends, with an error for that."""
     from hpctherm.analysis.crossings import interpolate
 
     if np.array_equal(result.beta, first.beta):
