@@ -196,7 +196,7 @@ class WangLandau(Section):
     target_error: Positive | None = None
     schedule: Literal["1/t", "halving"] = "1/t"
     flatness: Annotated[Real, Field(gt=0, lt=1)] = 0.1
-    check_every: Count = 100
+    check_every: Count | None = None
     first_increment: Annotated[Positive, Field(le=100)] = 1.0
     split_bins: bool = True
     slow_check_every: Annotated[Count, Field(le=10**6)] = 1

@@ -1,7 +1,8 @@
 """What the run loop and a method ask of each other."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -36,6 +37,18 @@ class Plan(NamedTuple):
     memory: float  # Bytes, on the rank that needs most.
     ranks: int  # How many can be kept busy.
     notes: list[str]
+
+
+@dataclass
+class Counters:
+    """Whole numbers that are part of a state."""
+
+    def to_state(self) -> State:
+        return {name: np.array(value) for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(*(int(state[field.name]) for field in fields(cls)))
 
 
 def estimate(name: str, value: Any, error: Any, description: str, axes: tuple[str, ...]) -> dict[str, Entry]:
@@ -89,6 +102,9 @@ class Method(Protocol):
         """Run at most this many rounds, and return how many. The outcome is the same however they are cut."""
 
     def progress(self) -> Progress: ...
+
+    def choices(self) -> dict[str, Any]:
+        """Return the settings of its table that the job left open, and that a resumed run must keep."""
 
     def audit(self, state: State) -> list[str]:
         """Say what this rank finds wrong with its own replicas, or with their snapshot."""

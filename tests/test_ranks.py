@@ -17,6 +17,7 @@ JOBS = {
     "grid": {"model": random_graph(), "tempering": LADDER | {"scales": [0.5, 0.75, 1], "copies": 3}},
     "automatic rungs": {"model": random_graph(), "tempering": LADDER | {"rungs": "auto", "beta_min": 0.01}},
     "dense": {"model": np.triu(np.random.default_rng(1).normal(0, 0.07, (300, 300)), 1), "tempering": LADDER},
+    "bridged": {"model": lattice(5, 5, couplings="pm"), "tempering": LADDER | {"beta_min": 0.5}},
     "wolff": {"model": lattice(16, 16), "tempering": LADDER | {"clusters": "wolff"}},
     "houdayer": {
         "model": lattice(4, 4, couplings="gaussian", samples=3),

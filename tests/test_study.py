@@ -190,3 +190,10 @@ def test_a_coarse_ladder_gives_a_crossing_with_an_error_to_match(t_min, t_max):
 def test_copies_stuck_in_different_directions_fail_their_check():
     result = temper(lattice(24, 24, field=1e-5), 2, t_min=1.5, t_max=1.9, sweeps=10_000)
     assert [check.name for check in result.checks if not check.passed] == ["copies"]
+
+
+def test_each_samples_ln_z_is_bridged_to_beta_zero():
+    spec = lattice(4, 4, couplings="pm", samples=16)
+    result = temper(spec, betas=[0.6, 0.9, 1.2], sweeps=10_000)
+    exact = [[enumerate_states(model_of(spec), k).boltzmann(beta)[2] for beta in result.beta] for k in range(16)]
+    assert_agrees(result, "samples/ln_z", np.array(exact))

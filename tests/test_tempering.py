@@ -8,8 +8,8 @@ from helpers import assert_agrees, exact_rungs, lattice, model_of, random_graph,
 from scipy import special
 
 from hpctherm import Ising
-from hpctherm.analysis.exact import enumerate_states, square_thermodynamics
-from hpctherm.replicas.thermal_spins import ThermalBlock
+from hpctherm.analysis.exact import enumerate_states, square_ln_z, square_thermodynamics
+from hpctherm.replicas.thermal_block import ThermalBlock
 from hpctherm.tempering.tile import Tile
 
 GRID = {"beta_min": 0.1, "beta_max": 2.0, "rungs": 6, "scales": [0.5, 0.75, 1.0], "sweeps": 50_000}
@@ -106,10 +106,17 @@ def test_rare_flips_have_their_exact_probability():
     assert np.all(result.energy + 2048 > 10 * result.energy_error)
 
 
-def test_ln_z_is_labelled_as_differences_when_the_hot_end_is_too_cold():
-    model = model_of(lattice(4, 4, couplings="pm"))
-    result = temper(model, beta_min=0.8, beta_max=2, rungs=4)
-    exact = exact_rungs(model, result)["ln_z"]
+def test_ln_z_is_bridged_to_beta_zero_when_the_hot_end_is_cold():
+    model, settings = model_of(lattice(4, 4, couplings="pm", field=0.3)), {"betas": [0.8, 1.2], "scales": [0.5, 1]}
+    runs = [temper(model, seed, sweeps=5000, **settings) for seed in range(30)]
+    exact = exact_rungs(model, runs[0])["ln_z"]
+    assert all(result["ladder/ln_z_absolute"] for result in runs)
+    assert 0.7 < rms([scores(result, "ln_z", exact) for result in runs]) < 1.3
+
+
+def test_ln_z_is_labelled_as_differences_when_a_bridge_would_cost_too_much():
+    result = temper(lattice(32, 32), beta_min=0.6, beta_max=0.7, rungs=4, copies=32, sweeps=4000)
+    exact = np.array([square_ln_z(32, beta) for beta in result.beta])
     assert not result["ladder/ln_z_absolute"]
     assert_agrees(result, "ln_z", exact - exact[0])
 

@@ -1,5 +1,6 @@
 """Setting up the exchange for a block of slots, and moving its replicas in and out of a state."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,9 @@ def is_finite(name: str, values: np.ndarray) -> bool:
     return values.dtype.kind != "f" or not np.any(np.isnan(values) if "best" in name else ~np.isfinite(values))
 
 
-def audit_labels(cargo: np.ndarray) -> list[str]:
-    """Check whole [rung][sample][copy][row] cargo."""
-    intact = np.all(np.arange(len(cargo)) == np.sort(cargo[..., LABEL], axis=0).T)
-    return [] if intact else ["its replica labels are not a permutation"]
+def audit(blocks: Iterable[Block], state: State) -> list[str]:
+    """Say what is wrong with a rank's blocks, or with the whole state, which only rank 0 has."""
+    faults = [fault for block in blocks for fault in block.audit()]
+    if state and not np.all(np.arange(len(state["cargo"])) == np.sort(state["cargo"][..., LABEL], axis=0).T):
+        faults.append("its replica labels are not a permutation")
+    return faults

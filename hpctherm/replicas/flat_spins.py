@@ -24,7 +24,6 @@ MAX_LEVEL_JUMP = 512  # Levels are binned if one flip can pass more of them than
 
 class FlatSpinFamily:
     observables = ("magnetization_abs",)
-    swap_every = 4096
     parts = 1
     cut_is_domain = grows = False
     length = 0.0
@@ -46,6 +45,8 @@ class FlatSpinFamily:
         )
         self.lane = LaneType.choose(np.concatenate([model.couplings, model.fields]), self.strongest, False)
         self.kernel = f"{np.dtype(self.lane.dtype).name} lanes"
+        # A small model would otherwise spend most of a short run waiting for its next test of flatness.
+        self.swap_every, self.check_every = (4096, 100) if model.size >= 256 else (512, 16)
         self.notes: list[str] = []
         self.gap = None  # Between levels.
         if self.lane.is_integer:

@@ -23,6 +23,7 @@ MAX_LEVELS = 100_000
 
 class FlatSystem(SystemFamily):
     grows = True
+    check_every = 100
     shown = -np.inf, np.inf
     bins = None  # Not known before the survey.
     length = 1.0

@@ -26,6 +26,10 @@ class Unsound(HpcthermError):
     """A state contradicts itself."""
 
 
+class OtherJob(InputError):
+    """The output belongs to a different job."""
+
+
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in settings.items():
@@ -43,7 +47,8 @@ def versions() -> str:
 
 class Checkpoints:
     def __init__(self, settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks) -> None:
-        self.settings, self.seed = settings | {"seed": seed}, seed
+        self.seed = seed
+        self.settings: dict[str, Any] = settings | {"seed": seed}
         self.method, self.output, self.team = method, output, team
         self.fingerprint = method.family.model.fingerprint()
         first = team.at_root(lambda: self.fingerprint)
@@ -74,7 +79,7 @@ class Checkpoints:
         attributes = {
             "status": status,
             "method": method.name,
-            "job": json.dumps(self.settings),
+            "job": json.dumps(self.settings | {method.name: method.choices() | self.settings.get(method.name, {})}),
             "seed": self.seed,
             "versions": versions(),
             "model": model.describe(),
@@ -87,8 +92,8 @@ class Checkpoints:
 
     def differences(self, attributes: dict[str, Any]) -> list[str]:
         old, new = flatten(json.loads(attributes["job"])), flatten(self.settings)
-        if "wang_landau.windows" not in new:  # The number that the first start chose stays.
-            old.pop("wang_landau.windows", None)
+        for key in flatten({self.method.name: self.method.choices()}).keys() - new.keys():
+            old.pop(key, None)  # What the first start chose stays.
         found = [
             f"{key} was {json.dumps(old.get(key, 'not set'))} and is now {json.dumps(new.get(key, 'not set'))}"
             for key in sorted(old.keys() | new.keys())
@@ -150,7 +155,3 @@ class Checkpoints:
         for path in self.output.previous, self.output.segments:
             if path.exists():
                 log.warning(f"{path} is from another job; it is set aside as {self.output.set_aside(path, 'old')}")
-
-
-class OtherJob(InputError):
-    """The output belongs to a different job."""

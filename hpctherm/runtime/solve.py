@@ -93,10 +93,7 @@ def find(
         target, None, target is None and time_limit is None, lambda: watch.read() > (time_limit or DEFAULT_SECONDS)
     )
     search = team.everywhere(lambda: Search(model, goal, 2, chosen, team))
-    if output:
-        stopped = carry_through({"solve": {}}, chosen, search, output, team, timer)
-    else:
-        stopped = run_unsaved(search, timer, team)
+    stopped = carry_through({}, chosen, search, output, team, timer) if output else run_unsaved(search, timer, team)
     candidates = best_of_each(search, team)
     spins = team.at_root(lambda: min(candidates, key=model.energy))
     value, met, seconds = search.value_of(spins), search.meets_target(spins), team.at_root(watch.read)

@@ -9,6 +9,7 @@ from hpctherm.job import Tempering
 from hpctherm.kernels.tally import MOMENTS, bin_length
 from hpctherm.kernels.tempering import ENERGY, HOMEWARD, OUTWARD, TRIPS
 from hpctherm.method import State
+from hpctherm.models.ising import Ising
 from hpctherm.tempering.ladder import Grid
 from hpctherm.tempering.tile import thorough_period
 
@@ -22,7 +23,7 @@ class Traffic:
     """How replicas moved during one stage."""
 
     def __init__(self, grid: Grid, counters: np.ndarray, start: int, stop: int) -> None:
-        self.pairs, self.rounds = grid.pairs(), stop - start
+        self.grid, self.pairs, self.rounds = grid, grid.pairs(), stop - start
         lower, _, axis, parity = self.pairs.T
         means = counters.mean(axis=(1, 2))
         with np.errstate(invalid="ignore"):
@@ -32,6 +33,13 @@ class Traffic:
             self.copy_energies = counters[..., ENERGY] / self.rounds
         self.beta_rates = np.nan_to_num(self.rates[axis == 0]).reshape(len(grid.betas) - 1, -1)
         self.round_trips = counters[..., TRIPS].sum(axis=(0, 2)).astype(np.int64)
+
+    def is_near_zero(self, family: Any, copies: int) -> bool:
+        """Return whether the hottest rung reweights to beta = 0. The log weights have a variance near beta |E|."""
+        beta = self.grid.betas[0]
+        if not isinstance(family.model, Ising):  # Other energies may have no upper bound, and no finite variance.
+            return bool(beta == 0)
+        return bool(beta * np.abs(self.energies[0]).max() < np.log(self.rounds * copies + 1) / 3)
 
 
 class Record:

@@ -30,7 +30,7 @@ def summarise(record: Record, traffic: Traffic, warmup: int) -> tuple[Entries, l
     if not record.rounds:
         return entries, []
     with np.errstate(all="ignore"):
-        entries |= thermal_entries(record)
+        entries |= thermal_entries(record) | partition_function(record, traffic)
         entries |= spin_entries(record) if "magnetization" in record.names else system_entries(record)
         checks, passing, needed = judge(record, traffic)
     axes = ("rung", "sample", "copy", "point")
@@ -97,29 +97,34 @@ def thermal_entries(record: Record) -> Entries:
 
     entries = within_samples(record, "energy", "<E>", lambda energy: energy + record.reference, "energy")
     entries |= within_samples(record, "heat_capacity", "beta^2 (<E^2> - <E>^2)", heat_capacity, "energy", "energy2")
-    return entries | partition_function(record, entries)
+    return entries
 
 
-def partition_function(record: Record, entries: Entries) -> Entries:
+def partition_function(record: Record, traffic: Traffic) -> Entries:
     """Chain the ratios Z(b) / Z(a) = <exp(-d E)>_a / <exp(d E)>_b, where d = (b - a) / 2."""
     grid, across = record.grid, len(record.grid.scales)
     hotter, colder = np.repeat(bridge_factors(grid.betas), across, axis=1)[..., None]
-    # The weights that tie the hottest rung to beta = 0 have about this variance in their logarithm.
-    if "magnetization" in record.names:
-        spread = grid.betas[0] * np.abs(entries["results/energy"].values[:across]).max()
-    else:  # Other energies may have no upper bound, and then no finite variance.
-        spread = np.inf if grid.betas[0] else 0
-    tied = record.family.log_volume is not None and spread < np.log(record.rounds * record.settings.copies + 1) / 3
+    direct = record.family.log_volume is not None and traffic.is_near_zero(record.family, record.settings.copies)
+    bridged = bool(np.isfinite(record.state["hot_ln_z"]).all())
+    start, start_error = record.state["hot_ln_z"] if bridged else (0.0, 0.0)
 
     def ln_z(to_hotter: np.ndarray, to_colder: np.ndarray) -> np.ndarray:
         steps = -np.log(to_hotter) - hotter * record.reference
         steps[:, across:] += (np.log(to_colder) + colder * record.reference)[:, :-across]
-        steps[:, :across] = steps[:, :across] + record.family.log_volume if tied else 0
+        steps[:, :across] = steps[:, :across] + record.family.log_volume if direct else start
         return steps.reshape(len(steps), len(grid.betas), -1).cumsum(axis=1).reshape(steps.shape)
 
-    description = "ln Z" if tied else "ln Z - ln Z(hottest beta, same scale): differences only"
-    label = Entry(tied, "whether ln_z is absolute; if not, it is zero on the hottest rung")
-    return within_samples(record, "ln_z", description, ln_z, "to_hotter", "to_colder") | {"ladder/ln_z_absolute": label}
+    description = "ln Z" if direct or bridged else "ln Z - ln Z(hottest beta, same scale): differences only"
+    entries = within_samples(record, "ln_z", description, ln_z, "to_hotter", "to_colder")
+    if bridged:
+        each = np.tile(start_error, (len(grid.betas), 1))
+        # The scatter of samples already holds this error, unless they shared their random numbers.
+        shared = each.mean(axis=1) * (record.family.samples == 1 or record.family.uses_bits)
+        for name, extra in ("results/ln_z_error", shared), ("samples/ln_z_error", each.T):
+            if name in entries:
+                entries[name] = entries[name]._replace(values=np.hypot(entries[name].values, extra))
+    label = "whether ln_z is absolute; if not, it is zero on the hottest rung"
+    return entries | {"ladder/ln_z_absolute": Entry(direct or bridged, label)}
 
 
 def system_entries(record: Record) -> Entries:

@@ -1,8 +1,7 @@
 """The tempering method: tune the ladder, let it settle, then measure."""
 
-import logging
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,21 @@ from hpctherm.job import Tempering
 from hpctherm.kernels.exchange import FIELD
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.tempering import TRIPS
-from hpctherm.method import Check, Entry, Plan, Progress, State, Team
-from hpctherm.replicas.chain import audit_labels
+from hpctherm.method import Check, Counters, Entry, Plan, Progress, State, Team
+from hpctherm.models.ising import Ising
+from hpctherm.replicas.chain import audit
 from hpctherm.tempering import ladder
+from hpctherm.tempering.bridge import bridge
 from hpctherm.tempering.ladder import Grid
 from hpctherm.tempering.record import Record, Traffic
 from hpctherm.tempering.tile import Sizes, Tile, places_of
 from hpctherm.tempering.warmup import Warmup, is_settled
 
-log = logging.getLogger("hpctherm")
 NEVER = 2**62
 
 
 @dataclass
-class Clock:
+class Clock(Counters):
     round: int = 0
     stage: int = 0
     stage_start: int = 0
@@ -52,6 +52,7 @@ class TemperingSampler:
         self.clock = Clock()
         self.tiles: list[Tile] = []
         self.history: list[tuple[np.ndarray, np.ndarray]] = []  # Each epoch's betas and rates.
+        self.hot_ln_z = np.full(1, np.nan)  # From `bridge`, once the run is done.
         self.put_by: list[State] = []
 
     def plan(self) -> Plan:
@@ -128,12 +129,24 @@ class TemperingSampler:
             self.end_stage()
         elif period and (clock.round - clock.measuring_from) % period == 0:
             self.put_configurations_by()
+        self.hot_ln_z = np.full(1, np.nan)
+        if self.done and isinstance(self.family.model, Ising):
+            counters = self.collect_counters()
+            if not self.team.at_root(lambda: self.traffic(counters).is_near_zero(self.family, settings.copies)):
+                self.hot_ln_z = bridge(self)
         return rounds
+
+    def collect_counters(self) -> np.ndarray:
+        pieces = [(tile.place.index, {"all": tile.counters()}) for tile in self.tiles]
+        return self.team.collect(self.shape, pieces).get("all", np.zeros(0))
+
+    def traffic(self, counters: np.ndarray) -> Traffic:
+        return Traffic(self.grid, counters, self.clock.stage_start, self.clock.round)
 
     def end_stage(self) -> None:
         clock = self.clock
-        counters = self.team.collect(self.shape, [(t.place.index, {"all": t.counters()}) for t in self.tiles])
-        betas, settled = self.team.at_root(lambda: self.review(counters["all"]))
+        counters = self.collect_counters()
+        betas, settled = self.team.at_root(lambda: self.review(counters))
         if len(betas) == len(self.grid.betas):
             self.grid = Grid(betas, self.grid.scales)
         else:
@@ -144,7 +157,7 @@ class TemperingSampler:
     def review(self, counters: np.ndarray) -> tuple[np.ndarray, bool]:
         """Return the betas for the next stage, and whether more warming up would be pointless."""
         clock, settings, betas = self.clock, self.settings, self.grid.betas
-        traffic = Traffic(self.grid, counters, clock.stage_start, clock.round)
+        traffic = self.traffic(counters)
         if clock.stage < len(self.warmup.epochs):
             self.history.append((betas, traffic.beta_rates.min(axis=1)))
         if clock.stage + 1 < len(self.warmup.epochs):  # The last epoch reports on the ladder that is kept.
@@ -186,7 +199,8 @@ class TemperingSampler:
             for epoch, (betas, rates) in enumerate(self.history):
                 epochs[0, epoch, : len(betas)], epochs[1, epoch, : len(rates)] = betas, rates
             state |= {"betas": self.grid.betas, "epoch_betas": epochs[0], "epoch_rates": epochs[1]}
-            state |= {name: np.array(value) for name, value in asdict(self.clock).items()}
+            state["hot_ln_z"] = self.hot_ln_z
+            state |= self.clock.to_state()
         return state
 
     def load(self, state: State) -> None:
@@ -200,11 +214,10 @@ class TemperingSampler:
             tile.store.write(slots, piece["best"], best=True)
 
     def restore(self, state: State) -> None:
-        self.clock, betas = self.team.at_root(
-            lambda: (Clock(*(int(state[field.name]) for field in fields(Clock))), state["betas"])
-        )
+        self.clock, betas = self.team.at_root(lambda: (Clock.from_state(state), state["betas"]))
         self.grid = Grid(betas, self.grid.scales)
         if state:
+            self.hot_ln_z = state["hot_ln_z"]
             epochs = zip(state["epoch_betas"], state["epoch_rates"], strict=True)
             self.history = [(row[np.isfinite(row)], rates[np.isfinite(rates)]) for row, rates in epochs]
         self.put_by = []
@@ -213,9 +226,10 @@ class TemperingSampler:
         self.heat()
 
     def audit(self, state: State) -> list[str]:
-        return [fault for tile in self.tiles for fault in tile.audit()] + (
-            audit_labels(state["cargo"]) if state else []
-        )
+        return audit(self.tiles, state)
+
+    def choices(self) -> dict[str, Any]:
+        return {}
 
     def put_configurations_by(self) -> None:
         slots = [(tile, tile.place.slot_numbers) for tile in self.tiles]
@@ -244,6 +258,6 @@ class TemperingSampler:
 
         clock = self.clock
         measured = max(clock.round - clock.measuring_from, 0)
-        traffic = Traffic(self.grid, state["counters"], clock.stage_start, clock.round)
+        traffic = self.traffic(state["counters"])
         warmup = min(clock.round, clock.measuring_from) * self.settings.swap_every
         return summarise(Record(self.family, self.settings, self.grid, state, measured), traffic, warmup)

@@ -34,7 +34,7 @@ class WindowBlock(Block):
             settings.walkers,
             settings.swap_every or family.swap_every,
             settings.flatness,
-            settings.check_every,
+            settings.check_every or family.check_every,
             last_phase=books.ONE_OVER_T if settings.schedule == "1/t" else books.HALVING,
             bounds=np.column_stack([bounds, layout.offsets[numbers] - self.cells.start - bounds[:, 0]]),
             is_end=np.stack([numbers == 0, numbers == count - 1], axis=1),

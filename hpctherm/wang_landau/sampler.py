@@ -1,7 +1,7 @@
 """The Wang-Landau method: scout the whole range, share it among windows, flatten, then refine by 1/t."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from hpctherm.kernels import windows as books
 from hpctherm.kernels.exchange import FIELD
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.windows import UNSEEN
-from hpctherm.method import Check, Entry, Plan, Progress, State, Team
+from hpctherm.method import Check, Counters, Entry, Plan, Progress, State, Team
 from hpctherm.replicas.bins import Bins, unreachable
-from hpctherm.replicas.chain import audit_labels
+from hpctherm.replicas.chain import audit
 from hpctherm.replicas.place import share_out
 from hpctherm.wang_landau import regrid
 from hpctherm.wang_landau.block import WindowBlock
@@ -28,7 +28,7 @@ ENTRY_PATIENCE = 8
 
 
 @dataclass
-class Clock:
+class Clock(Counters):
     round: int = 0
     steps: int = 0
     next_review: int = 2
@@ -196,7 +196,7 @@ class WangLandauSampler:
         if state:
             state |= layout.bins.to_state() | self.history.to_state()
             state |= {"bounds": layout.bounds, "band": np.array(layout.band), "length": np.array(self.family.length)}
-            state |= {name: np.array(value) for name, value in asdict(self.clock).items()}
+            state |= self.clock.to_state()
         return state
 
     def load(self, state: State) -> None:
@@ -212,7 +212,7 @@ class WangLandauSampler:
 
     def restore(self, state: State) -> None:
         def headings() -> tuple[Clock, History, Layout, float, int]:
-            clock = Clock(*(int(state[field.name]) for field in fields(Clock)))
+            clock = Clock.from_state(state)
             layout = Layout(Bins.from_state(state), state["bounds"], int(state["band"]), state["visits"].shape[1])
             phase = int(state["schedule"][..., books.PHASE].min())
             return clock, History.from_state(self.settings, state), layout, float(state["length"]), phase
@@ -222,9 +222,10 @@ class WangLandauSampler:
         self.load(state)
 
     def audit(self, state: State) -> list[str]:
-        return [fault for block in self.blocks for fault in block.audit()] + (
-            audit_labels(state["cargo"]) if state else []
-        )
+        return audit(self.blocks, state)
+
+    def choices(self) -> dict[str, Any]:
+        return {"windows": self.clock.windows}
 
     def take_configurations(self) -> list[State]:
         return []

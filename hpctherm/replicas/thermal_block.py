@@ -1,0 +1,159 @@
+"""A block of Ising replicas at fixed temperatures, laid out for the kernel that its job chose."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpctherm.kernels.bits import WORDS, Bits
+from hpctherm.kernels.clusters import Clusters
+from hpctherm.kernels.dense import Dense
+from hpctherm.kernels.random import Purpose, keys
+from hpctherm.kernels.spin_observables import Probes
+from hpctherm.kernels.spins import Spins
+from hpctherm.kernels.thresholds import CHUNK, Logistic, Table
+from hpctherm.kernels.vector import aligned
+from hpctherm.kernels.words import STRETCH
+from hpctherm.method import State
+from hpctherm.replicas.graph import Graph
+from hpctherm.replicas.place import Place, round_up, to_words
+from hpctherm.replicas.spins import SpinBlock, make_streams
+
+if TYPE_CHECKING:
+    from hpctherm.replicas.thermal_spins import ThermalSpins
+
+CLUSTER_SWEEPS = 8
+
+
+class ThermalBlock(SpinBlock):
+    def __init__(self, family: "ThermalSpins", place: Place, terms: np.ndarray, seed: int) -> None:
+        self.family, graph, couplings = family, family.graph, family.couplings(place)
+        if family.uses_bits:
+            negative = to_words(couplings < 0).ravel()
+            model: Any = bit_model(graph, negative)
+            super().__init__(graph, place, terms, lambda: signs(negative), family.tolerance, seed)
+            rung, copy, sample = place.locate(64 * np.arange(round_up(place.slots // 64, WORDS)))
+            rule_streams = make_streams(keys(seed, Purpose.SWEEP, rung, copy, sample))
+        else:
+            model = dense_model(family, place) if family.is_dense else graph.lanes(couplings, family.lane, place.slots)
+            super().__init__(graph, place, terms, lambda: couplings, family.tolerance, seed)
+            rule_streams = self.streams
+        self.data = Spins(
+            place.slots,
+            *self.terms,
+            self.words,
+            self.best,
+            masks=np.zeros(len(self.words), np.uint64),
+            couplings=np.zeros(0) if family.uses_bits else couplings,
+            fields=self.fields,
+            model=model,
+            rule=self.make_rule(rule_streams),
+            probes=self.make_probes(),
+            clusters=None if family.clusters == "none" else self.make_clusters(seed),
+        )
+        self.refresh()
+
+    def make_rule(self, streams: np.ndarray) -> Any:
+        family, count = self.family, streams.shape[1]
+        if levels := len(family.levels):
+            leading, trailing = aligned((levels, count), np.uint16), aligned((levels, count), np.uint32)
+            return Table(streams, aligned(CHUNK * 64, np.uint16), (0,) * levels, family.step, leading, trailing)
+        fields = None
+        if family.has_field:
+            fields = (self.graph.fields / family.lane.unit).astype(family.precision)
+        spread, pull = aligned((2, count), family.precision)
+        return Logistic(streams, aligned(CHUNK * 64, np.uint32), spread, pull, fields)
+
+    def make_probes(self) -> Probes:
+        place, planes = self.place, self.family.planes
+        rung, copy, _ = place.coordinates
+        angles = 2 * np.pi * np.arange(planes.shape[1]) / max(planes.shape[1], 1)
+        return Probes(
+            self.graph.sites,
+            self.graph.bonds,
+            paired=to_words((copy < place.copies - 1) & (rung < place.rungs.stop)),
+            copy_offset=place.width,
+            planes=planes,
+            phases=np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32),
+            wave_of_spins=self.family.is_ferro,
+            differ=aligned(self.graph.padded, np.uint64),
+            gathered=aligned(max(STRETCH, planes.shape[2]), np.uint64),
+            spare=aligned(24, np.uint64),
+        )
+
+    def make_clusters(self, seed: int) -> Clusters:
+        place, graph, wolff = self.place, self.graph, self.family.clusters == "wolff"
+        rung, copy, _ = place.coordinates
+        return Clusters(
+            graph.adjacency,
+            every=CLUSTER_SWEEPS,
+            wolff=wolff,
+            movers=to_words((rung < place.rungs.stop) & (wolff | ((copy % 2 == 0) & (copy < place.copies - 1)))),
+            keys=keys(seed, Purpose.CLUSTER, *place.coordinates),
+            copy_offset=place.width,
+            bonds=graph.bonds,
+            bond_of=graph.bond_of,
+            streams=self.streams,
+            chance=np.zeros(place.padded, np.uint32),
+            antiferro=np.uint64(0 if self.family.is_ferro else 2**64 - 1),
+            draws=aligned(CHUNK * 64, np.uint32),
+            open_bonds=np.zeros(len(graph.bonds), np.uint64),
+            differ=aligned(graph.padded, np.uint64),
+            member=aligned(graph.padded, np.uint64),
+            queue=np.zeros(2 ** (graph.sites + 1).bit_length(), np.uint32),
+            queued=np.zeros(graph.sites, np.bool_),
+        )
+
+    def heat(self, betas: np.ndarray, scales: np.ndarray, tuning: bool) -> None:
+        """Put each slot at its own beta and scale."""
+        rule, unit = self.data.rule, self.family.lane.unit
+        slope = 2 * betas * scales * unit
+        if self.data.clusters:
+            self.data.clusters.chance[:] = np.minimum(-np.expm1(-slope) * 2.0**32, 2**32 - 1)
+        if self.family.uses_bits:
+            slope = betas = np.resize(slope[::64], rule.streams.shape[1])
+        if isinstance(rule, Table):
+            rarity = np.exp(-np.outer(self.family.levels, slope))
+            fraction, rule.leading[:] = np.modf(2.0**16 * rarity / (1 + rarity))
+            rule.trailing[:] = fraction * 2.0**32
+        else:
+            # Held inside the range of the type, so that beta = 0 gives a huge threshold and never a NaN.
+            limit = float(np.finfo(self.family.precision).max) ** 0.6
+            rule.spread[:] = 1 / np.clip(slope, 1 / limit, limit)
+            rule.pull[:] = -np.minimum(2 * betas * unit, limit)
+
+    def views(self) -> State:
+        if not self.family.uses_bits:
+            return super().views()
+        # A word's one stream stands in the state once for each of its samples.
+        place, streams = self.place, self.data.rule.streams
+        shape, step = (len(place.rungs), len(place.samples), place.copies, 4), streams.itemsize
+        return {"streams": np.ndarray(shape, np.uint32, streams, 0, (place.copies * step, 0, step, streams.strides[0]))}
+
+
+def signs(negative: np.ndarray) -> np.ndarray:
+    return 1.0 - 2.0 * np.unpackbits(negative.view(np.uint8), bitorder="little").reshape(-1, 64)
+
+
+def bit_model(graph: Graph, negative: np.ndarray) -> Bits:
+    count = len(graph.bonds)
+    return Bits(
+        graph.adjacency,
+        negative[graph.bond_of],
+        bonds=np.pad(graph.bonds, [(0, -count % 8), (0, 0)]),
+        bond_negative=np.pad(negative, (0, -count % 8)),
+        bond_count=count,
+        work=aligned((graph.sites, WORDS), np.uint64),
+        planes=aligned((max(count.bit_length(), 3), WORDS), np.uint64),
+        thresholds=aligned(CHUNK * WORDS, np.int8),
+    )
+
+
+def dense_model(family: "ThermalSpins", place: Place) -> Dense:
+    units, dtype, sites = family.lane.in_units(family.model.couplings), family.lane.dtype, family.graph.padded
+    fields = aligned((place.padded, sites), dtype)
+    fields[:] = family.lane.cast(-sum(np.bincount(ends, units, sites) for ends in family.graph.bonds.T))
+    known, buffers = (
+        aligned((place.padded // 64, sites), np.uint64),
+        (aligned(64 * CHUNK, dtype), aligned((64, CHUNK), dtype)),
+    )
+    return Dense(family.matrix, family.lane.unit, fields, np.arange(place.padded), known, *buffers)

@@ -1,0 +1,51 @@
+"""Tying ln Z to beta = 0, where it is known, when the hottest rung is too far from there."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+SHARE = 0.01  # Of the run's own work,
+LEAST_UPDATES, MOST_UPDATES = 2e8, 2e10  # but within these, which take from a blink to a few seconds.
+FEWEST_SWEEPS = 300
+MOST_RUNGS = 512
+
+
+def bridge(sampler: Any) -> np.ndarray:
+    """Run a short ladder from 0 to the hottest rung. Return ln Z there and its error, as [2][scale][sample].
+
+    They are NaN if that ladder would cost too much, or fails a check that bears on them.
+    """
+    family, settings, grid = sampler.family, sampler.settings, sampler.grid
+    failed, model = np.full((2, len(grid.scales), family.samples), np.nan), family.model
+    spread = math.sqrt(grid.scales[-1] ** 2 * model.couplings @ model.couplings + model.fields @ model.fields)
+    rungs = math.ceil(grid.betas[0] * spread) + 2
+    per_rung = len(grid.scales) * settings.copies * family.samples * family.size * family.update_cost
+    updates = np.clip(SHARE * settings.sweeps * len(grid.betas) * per_rung, LEAST_UPDATES, MOST_UPDATES)
+    sweeps = min(int(updates / (rungs * per_rung)), max(settings.sweeps // 4, FEWEST_SWEEPS))
+    if sweeps < FEWEST_SWEEPS or rungs > min(MOST_RUNGS, 4 * len(grid.betas) + 32):
+        return failed
+    short = type(settings)(
+        betas=np.linspace(0, grid.betas[0], rungs),
+        scales=settings.scales,
+        copies=settings.copies,
+        swap_every=2,
+        warmup=sweeps // 4,
+        sweeps=sweeps - sweeps // 4,
+    )
+    ladder = type(sampler)(family, short, sampler.seed ^ 2**62, sampler.team)
+    ladder.start()
+    while not ladder.done:
+        ladder.advance(sweeps)
+    state = ladder.snapshot()
+
+    def read() -> np.ndarray:
+        entries, checks = ladder.summarise(state)
+        if not all(check.passed for check in checks if check.name != "round trips"):
+            return failed
+        group, across = "samples" if family.samples > 1 else "results", len(grid.scales)
+        return np.array(
+            [np.atleast_2d(entries[f"{group}/{name}"].values).T[-across:] for name in ("ln_z", "ln_z_error")]
+        )
+
+    return sampler.team.at_root(read)
