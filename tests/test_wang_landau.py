@@ -40,7 +40,7 @@ def test_the_exact_density_matches_enumeration():
 
 @pytest.mark.parametrize(("side", "error", "windows"), [(8, 0.003, 1), (16, 0.01, 3), (32, 0.04, 4)])
 def test_the_square_ferromagnet_is_exact_within_errors(side, error, windows):
-    result = walk(lattice(side, side), target_error=error, windows=windows)
+    result = walk(lattice(side, side), seed=side, target_error=error, windows=windows)
     levels, ln_g = square_ln_g(side)
     assert result.passed and result["summary/rms_error"] <= error
     np.testing.assert_array_equal(result.energy, levels)
