@@ -87,7 +87,7 @@ def one_core():
 def two_ranks():
     """The default windows, one to a rank. Estimated errors vary less than true ones, and are as large."""
     cost = {1: [], 2: []}
-    for seed in range(4):
+    for seed in range(8):
         for ranks, found in cost.items():
             job = {"seed": seed, "model": lattice(SIDE, SIDE), "wang_landau": {"steps": 10**10}}
             seconds, result = on_ranks(ranks, job)
@@ -99,7 +99,7 @@ def two_ranks():
 
 def large():
     rows = []
-    for side, stop in (64, {"target_error": 0.04}), (128, {"steps": 4e11, "windows": 16}):
+    for side, stop in (64, {"target_error": 0.04}), (128, {"steps": 2e11, "windows": 16}):
         seconds, result = on_ranks(2, {"model": lattice(side, side), "wang_landau": stop})
         true = squared_error(result.ln_g, square_ln_g(side)[1]) ** 0.5 if side <= 64 else None
         rows.append(

@@ -188,7 +188,7 @@ class WangLandau(Section):
     energy_max: Real | None = None
     bin_width: Positive | None = None
     windows: Annotated[Count, Field(le=4096)] | None = None
-    overlap: Annotated[Real, Field(gt=0, le=0.9)] = 0.5
+    overlap: Annotated[Real, Field(gt=0, le=0.9)] | None = None
     walkers: Annotated[Whole, Field(ge=4, le=4096)] = 32
     swap_every: Annotated[Count, Field(le=10**9)] | None = None
     move: str | dict[str, Positive] | None = None

@@ -33,7 +33,7 @@ def passage_times(tracks: np.ndarray) -> tuple[float, float]:
 class History:
     def __init__(self, settings: WangLandau) -> None:
         self.settings = settings
-        self.reviews = np.zeros((0, 4))  # Steps, error, whether the checks passed, and a count of progress.
+        self.reviews = np.zeros((0, 4))  # Steps, error, whether target and checks were met, and a count of progress.
         self.rows, self.ln_g = np.zeros((0, len(COLUMNS))), np.zeros((0, 0), np.float32)
         self.next_snapshot, self.thinning = settings.snapshot_every or FIRST_SNAPSHOT, 1
 
@@ -60,7 +60,7 @@ class History:
         density = Density(sampler.family, self.settings, sampler.layout, state)
         error = density.rms_error if settled else np.nan
         if reviewing:
-            passed = settled and all(check.passed for check in judge(density))
+            passed = error <= (self.settings.target_error or 0) and all(check.passed for check in judge(density))
             milestones = schedule[:, books.FLAT_COUNT].min() + schedule[:, books.SEEN].sum()
             self.reviews = np.vstack([self.reviews, [steps, error, passed, milestones]])
         if snapping:
@@ -80,7 +80,7 @@ class History:
             self.rows, self.ln_g, self.thinning = self.rows[1::2], self.ln_g[1::2], 2 * self.thinning
         steps, every = int(row[0]), (self.settings.snapshot_every or 0) * self.thinning
         later = math.exp(min(math.log(steps) + self.thinning * math.log(self.settings.snapshot_ratio), 43))
-        self.next_snapshot = min((steps // every + 1) * every if every else int(later), 2**63 - 1)
+        self.next_snapshot = min((steps // every + 1) * every if every else int(0.999 * later), 2**63 - 1)
 
     def move(self, below: int, count: int) -> None:
         """Follow the grid as it grows."""

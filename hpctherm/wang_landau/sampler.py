@@ -52,11 +52,15 @@ class WangLandauSampler:
         memory = 3.5 * 2 * windows * settings.walkers * self.family.packed_size + 200 * self.family.size
         if bins is not None and len(bins):
             layout = self.whole(bins)
-            cells = len(bins) * (1 if windows == 1 else 1 / (1 - settings.overlap))
+            cells = len(bins) * (1 if windows == 1 else 1 / (1 - self.overlap(windows)))
             memory += 4 * 8 * cells * layout.groups * (2 * layout.band + 6)
         require_memory(memory, f"{windows:,} windows of {settings.walkers:,} walkers on this model")
         most = max(len(bins) // LEVELS_A_WINDOW, 1) if bins is not None else self.team.size
         return Plan(self.family.kernel, memory, settings.windows or min(most, 4096), self.family.notes)
+
+    def overlap(self, windows: int) -> float:
+        """With few windows, a wide overlap samples the middle twice at the expense of the ends."""
+        return self.settings.overlap or min(0.05 * windows, 0.5)
 
     def whole(self, bins: Bins) -> Layout:
         return Layout.whole(bins, self.family.longest_jump(bins), self.settings.walkers)
@@ -107,14 +111,17 @@ class WangLandauSampler:
 
     def advance(self, rounds: int) -> int:
         clock, per_round = self.clock, self.steps_a_round
-        due = min(self.settings.steps or 2**63, self.history.next_snapshot)
+        # Snapshots that are no more frequent than reviews wait for one, which saves gathering twice.
+        own_schedule = self.settings.snapshot_every or self.settings.snapshot_ratio < REVIEW_RATIO
+        snapshot = self.history.next_snapshot if own_schedule else 2**63
+        due = min(self.settings.steps or 2**63, snapshot)
         rounds = min(rounds, clock.next_review - clock.round, max(-(-(due - clock.steps) // per_round), 1))
         for block in self.blocks:
             block.advance(clock.round, rounds)
         clock.round += rounds
         clock.steps += rounds * per_round
         reviewing = clock.round == clock.next_review
-        if reviewing or clock.steps >= self.history.next_snapshot:
+        if reviewing or clock.steps >= snapshot:
             state = self.snapshot(light=True)
             self.history = self.team.at_root(lambda: self.history.extended(self, state, reviewing))
             if reviewing:
@@ -174,7 +181,7 @@ class WangLandauSampler:
                 f"{len(levels)}; the energies reached run from {levels[0]:g} to {levels[-1]:g}"
             )
         narrowest = self.family.narrowest_window(bins)
-        bounds = size_windows(seen, state["travel"], state["histogram"], count, settings.overlap, narrowest)
+        bounds = size_windows(seen, state["travel"], state["histogram"], count, self.overlap(count), narrowest)
         return Layout(bins, bounds, old.band, old.groups), True
 
     def lead_in(self, layout: Layout) -> list[Any]:
