@@ -198,7 +198,7 @@ def ladders():
                 "tempering": {"beta_min": low, "beta_max": high, "rungs": 16, "warmup": 1000} | settings,
             }
             needed = []
-            for seed in range(40):
+            for seed in range(15):
                 method = build_method(validate(job, name), seed, Ranks())
                 method.start()
                 while not method.done and method.tiles[0].ladder.best_energy[:64].min() > target:
