@@ -106,7 +106,7 @@ def test_the_error_falls_as_the_root_of_the_steps():
 
 
 def test_an_exchange_after_every_step_is_still_right():
-    result = walk(lattice(8, 8), steps=1e8, windows=4, swap_every=1)
+    result = walk(lattice(8, 8), steps=1e8, windows=4, swap_every=1, overlap=0.75)
     assert result.passed and np.all(result["windows/swap_rate"][:-1] > 0.05)
     assert_agrees(result, "ln_g", square_ln_g(8)[1])
 
