@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import argparse
 import json
 import os
 import platform
@@ -25,6 +26,16 @@ def heading(title):
     fields = [re.search(rf"^{key}\s*: (.*)", info, re.MULTILINE) for key in ("model name", "cpu family")]
     name = ", family ".join(field[1] for field in fields if field) or platform.processor()
     print(f"# {title}\n\n{name}; code for {os.environ.get('NUMBA_CPU_NAME', 'this processor')}\n", flush=True)
+
+
+def main(title, *parts):
+    """Run the parts that the command line names, or all."""
+    parser, by_name = argparse.ArgumentParser(), {part.__name__: part for part in parts}
+    parser.add_argument("part", nargs="?", choices=by_name)
+    chosen = parser.parse_args().part
+    heading(title)
+    for part in [by_name[chosen]] if chosen else parts:
+        part()
 
 
 def show(rows, *headers, text=False):

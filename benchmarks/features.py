@@ -4,14 +4,14 @@ Spin updates are set beside what their work should cost: that of a 16^3 Gaussian
 threshold and half the six neighbours.
 """
 
+import contextlib
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import BIN, heading, lattice, run, show, timed
+from common import BIN, lattice, main, run, show, timed
 
 import hpctherm
 from hpctherm.models.instances import instance_lines
@@ -67,26 +67,25 @@ def command(*arguments):
     return timed(subprocess.run, [BIN / "hpctherm", *arguments], capture_output=True)[0]
 
 
-def both_ways(folder, model, method, settings, shortest):
+def both_ways(model, method, settings, shortest):
     """Return the seconds through the API, and then through the command line, with an instance file to read."""
     run(model, **{method: settings | shortest})
     seconds, _ = timed(run, model, **{method: settings})
     if isinstance(model, hpctherm.Ising):
-        Path(folder, "instance.txt").write_text("".join(instance_lines(model, 0)))
+        Path("instance.txt").write_text("".join(instance_lines(model, 0)))
         model = {"kind": "file", "path": "instance.txt", "format": "ising-minus"}
-    for old in Path(folder).glob("job.h5*"):
+    for old in Path().glob("job.h5*"):
         old.unlink()
-    Path(folder, "job.toml").write_text(f"seed = 1\nmodel = {as_toml(model)}\n{method} = {as_toml(settings)}")
-    return seconds, command("run", Path(folder, "job.toml"))
+    Path("job.toml").write_text(f"seed = 1\nmodel = {as_toml(model)}\n{method} = {as_toml(settings)}")
+    return seconds, command("run", Path("job.toml"))
 
 
-def tempered(folder, spec, changes):
+def tempered(spec, changes):
     settings, model = LADDER | changes, hpctherm.model({"seed": 1, "model": spec, "tempering": LADDER})
     work = (1 + len(model.bonds) / model.size / 3) / 2
     per_sweep = model.size * model.samples * settings["rungs"] * settings["copies"] * len(settings.get("scales", [1]))
     sweeps = int(3e9 / per_sweep / work) + 1
     times = both_ways(
-        folder,
         spec,
         "tempering",
         settings | {"warmup": sweeps // 10, "sweeps": sweeps - sweeps // 10},
@@ -95,15 +94,15 @@ def tempered(folder, spec, changes):
     return times[0] / (sweeps * per_sweep) * 1e9, work, times[1] - times[0]
 
 
-def spin_tempering(folder):
-    reference, rows = tempered(folder, cube(4096, couplings="gaussian"), {})[0], []
+def spin_tempering():
+    reference, rows = tempered(cube(4096, couplings="gaussian"), {})[0], []
     for name, make in TEMPERED.items():
-        (small, small_work, _), (large, large_work, extra) = (tempered(folder, *make(size)) for size in (3000, 30_000))
+        (small, small_work, _), (large, large_work, extra) = (tempered(*make(size)) for size in (3000, 30_000))
         rows.append([name, small, small / reference / small_work, large, large / reference / large_work, extra])
     show(rows, "tempering", "3,000 spins: ns", "over expected", "30,000: ns", "over expected", "more seconds by CLI")
 
 
-def walks(folder):
+def walks():
     def atoms(count):
         return {"kind": "lennard-jones", "atoms": count, "radius": count ** (1 / 3)}
 
@@ -116,7 +115,7 @@ def walks(folder):
     }
     rows = []
     for name, (make, settings) in cases.items():
-        small, large = (both_ways(folder, make(k), "wang_landau", settings, {"steps": 1}) for k in (1, 10))
+        small, large = (both_ways(make(k), "wang_landau", settings, {"steps": 1}) for k in (1, 10))
         rows.append(
             [
                 f"Wang-Landau: {name}",
@@ -127,7 +126,7 @@ def walks(folder):
         )
     ladder = {"t_min": 0.2, "t_max": 0.4, "rungs": 8, "copies": 1, "warmup": 100}
     small, large = (
-        both_ways(folder, atoms(count), "tempering", ladder | {"sweeps": 300_000 // count}, {"sweeps": 1})
+        both_ways(atoms(count), "tempering", ladder | {"sweeps": 300_000 // count}, {"sweeps": 1})
         for count in (10, 100)
     )
     rows.append(
@@ -136,18 +135,18 @@ def walks(folder):
     show(rows, "ns per step", "usual", "ten times", "more seconds by CLI")
 
 
-def files(folder):
-    rows, job, output = [], Path(folder, "job.toml"), Path(folder, "job.h5")
+def files():
+    rows, job, output = [], Path("job.toml"), Path("job.h5")
     for samples in 1000, 10_000:
         settings = LADDER | {"copies": 2, "swap_every": 10, "warmup": 100, "sweeps": 1000}
-        both_ways(folder, lattice(8, 8, 8, couplings="pm", samples=samples), "tempering", settings, {"sweeps": 1})
-        reports = command("report", output), command("report", output, "--html", Path(folder, "page.html"))
+        both_ways(lattice(8, 8, 8, couplings="pm", samples=samples), "tempering", settings, {"sweeps": 1})
+        reports = command("report", output), command("report", output, "--html", Path("page.html"))
         resuming = command("run", job, "--set=tempering.sweeps=1010")
         rows.append([f"{samples:,}", output.stat().st_size / 1e6, timed(hpctherm.load, output)[0], *reports, resuming])
     show(rows, "samples of 8^3", "MB", "seconds to load", "report", "report --html", "resume and save", text=[0])
 
 
-def clusters(folder):
+def clusters():
     """Error squared times time, for a quantity that mixes slowly, without the moves over that with them."""
     cases = [("wolff", "magnetization_abs", lattice(side, side), 0.38, 0.5) for side in (12, 32, 64)] + [
         ("wolff", "magnetization_abs", lattice(12, 12, 12), 0.2, 0.25),
@@ -173,11 +172,6 @@ def clusters(folder):
     show(rows, "moves", "model", "gain for |M| or link overlap", "for E or q^2", "for C")
 
 
-PARTS = spin_tempering, walks, files, clusters
-
 if __name__ == "__main__":
-    heading("Features")
-    for part in PARTS:
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as folder:
-                part(folder)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        main("Features", spin_tempering, walks, files, clusters)

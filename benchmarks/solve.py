@@ -1,12 +1,11 @@
 """Time to a target, beside dwave-samplers at its best sweep count; the public instances; loading; dense models."""
 
 import math
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import data_file, heading, run, show, timed
+from common import data_file, main, run, show, timed
 
 import hpctherm
 from hpctherm.models.instances import read_instance
@@ -208,10 +207,5 @@ def ladders():
     show(rows, "model", "16 rungs", "median sweeps to the target", "round trips in 100,000 sweeps")
 
 
-PARTS = loading, race, others, hard, dense, ladders
-
 if __name__ == "__main__":
-    heading("Ground states")
-    for part in PARTS:
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    main("Ground states", loading, race, others, hard, dense, ladders)

@@ -1,13 +1,12 @@
 """General systems: a user's file beside the same loop written out, and beside flatwalk; and the move sets."""
 
 import math
-import sys
 import tempfile
 from pathlib import Path
 
 import numba
 import numpy as np
-from common import heading, run, show, timed
+from common import main, run, show, timed
 
 DIMENSION, BINS = 10, 10
 RANGE = {"energy_min": 0, "energy_max": 1, "bin_width": 1 / BINS}
@@ -136,10 +135,5 @@ def lj31():
     )
 
 
-PARTS = own_system, moves, built_in, lj31
-
 if __name__ == "__main__":
-    heading("General systems")
-    for part in PARTS:
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    main("General systems", own_system, moves, built_in, lj31)

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import BIN, heading, lattice, on_ranks, run, shortened, show, timed
+from common import BIN, lattice, main, on_ranks, run, shortened, show, timed
 
 LADDER = {"beta_min": 0.5, "beta_max": 1.25, "rungs": 32, "copies": 4}
 
@@ -120,10 +120,5 @@ def start_up():
     print(f"a second start, 20 sweeps and the save: {time.perf_counter() - began:.2f} s\n")
 
 
-PARTS = one_core, sizes, two_ranks, many_samples, memory, start_up
-
 if __name__ == "__main__":
-    heading("Tempering")
-    for part in PARTS:
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    main("Tempering", one_core, sizes, two_ranks, many_samples, memory, start_up)

@@ -1,10 +1,8 @@
 """Error squared times time for ln g of the square ferromagnet, beside a textbook loop and flatwalk."""
 
-import sys
-
 import numba
 import numpy as np
-from common import heading, lattice, on_ranks, run, show, timed
+from common import lattice, main, on_ranks, run, show, timed
 
 from hpctherm.analysis.exact import square_ln_g
 
@@ -108,10 +106,5 @@ def large():
     show(rows, "side, on two ranks", "seconds", "estimated error", "true error", "ground states", "passed")
 
 
-PARTS = one_core, two_ranks, large
-
 if __name__ == "__main__":
-    heading("Wang-Landau")
-    for part in PARTS:
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    main("Wang-Landau", one_core, two_ranks, large)

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+
+if TYPE_CHECKING:  # Reading a result does not load numba.
+    from hpctherm.models.ising import Ising
+    from hpctherm.models.system import System
 
 State = dict[str, np.ndarray]
 Value = TypeVar("Value")
@@ -16,6 +20,9 @@ class Entry(NamedTuple):
     values: Any
     description: str
     axes: tuple[str, ...] = ()
+
+
+Entries = dict[str, Entry]
 
 
 class Check(NamedTuple):
@@ -51,7 +58,7 @@ class Counters:
         return cls(*(int(state[field.name]) for field in fields(cls)))
 
 
-def estimate(name: str, value: Any, error: Any, description: str, axes: tuple[str, ...]) -> dict[str, Entry]:
+def estimate(name: str, value: Any, error: Any, description: str, axes: tuple[str, ...]) -> Entries:
     return {
         name: Entry(value, description, axes),
         f"{name}_error": Entry(error, f"one standard error of {description}", axes),
@@ -85,7 +92,9 @@ class Method(Protocol):
     """A state is named arrays, whole on rank 0 and empty on the others."""
 
     name: str
-    family: Any
+
+    @property
+    def model(self) -> "Ising | System": ...
 
     @property
     def done(self) -> bool: ...
@@ -112,4 +121,4 @@ class Method(Protocol):
     def take_configurations(self) -> list[State]:
         """Hand over the configurations that were put by for the user since the last call."""
 
-    def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]: ...
+    def summarise(self, state: State) -> tuple[Entries, list[Check]]: ...

@@ -1,20 +1,16 @@
 """A dimod sampler. It needs the dimod extra."""
 
-import secrets
-import time
 from typing import Any
 
 import dimod
 
-from hpctherm.job import Checkpoint
 from hpctherm.models.ising import Ising
 from hpctherm.runtime import signals
 from hpctherm.runtime.progress import speaking
 from hpctherm.runtime.run import raise_if_cancelled
-from hpctherm.runtime.solve import Stopwatch, best_of_each, run_unsaved
+from hpctherm.runtime.solve import DEFAULT_SECONDS, Stopwatch, conduct
 from hpctherm.runtime.team import Ranks
-from hpctherm.runtime.timing import Timer
-from hpctherm.tempering.search import Goal, Search
+from hpctherm.tempering.search import Goal
 
 # SimulatedAnnealingSampler takes these. They are accepted, so that this can stand in for it, and have no effect.
 ANNEALING_ONLY = (
@@ -58,17 +54,15 @@ class HpcthermSampler(dimod.Sampler):
         if not bqm.num_variables:
             return dimod.SampleSet.from_samples_bqm([{}] * num_reads, bqm)
         watch, open_ended = Stopwatch(), num_sweeps is None and (target is not None or time_limit is not None)
-        limit = time_limit or (60 if open_ended else float("inf"))
+        limit = time_limit or (DEFAULT_SECONDS if open_ended else float("inf"))
         sweeps = None if open_ended else 1000 if num_sweeps is None else max(int(num_sweeps), 1)
         goal = Goal(
             target, sweeps, False, lambda: watch.read() > limit or bool(interrupt_function and interrupt_function())
         )
-        model, team = Ising.from_dimod(bqm), Ranks()
+        model = Ising.from_dimod(bqm)
         with signals.caught(), speaking(0, quiet=True):
-            search = Search(model, goal, max(num_reads, 2), secrets.randbits(48) if seed is None else seed, team)
-            raise_if_cancelled(run_unsaved(search, Timer(Checkpoint(), time.monotonic()), team))
-        states = best_of_each(search, team)
-        if num_reads == 1:
-            states = min(states, key=model.energy)[None]
-        values = (states + 1) // 2 if bqm.vartype is dimod.BINARY else states
+            search, stopped = conduct(model, goal, max(num_reads, 2), seed, None, Ranks())
+        raise_if_cancelled(stopped)
+        reads = search.bests()[0] if num_reads > 1 else search.winner(search.bests())[None]
+        values = model.variables(search.family.configuration(reads))
         return dimod.SampleSet.from_samples_bqm((values, model.labels), bqm, info={"seconds": watch.read()})

@@ -9,7 +9,7 @@ from scipy import special
 
 from hpctherm import Ising
 from hpctherm.analysis.exact import enumerate_states, square_ln_z, square_thermodynamics
-from hpctherm.replicas.thermal_block import ThermalBlock
+from hpctherm.replicas.thermal_store import ThermalSpinStore
 from hpctherm.tempering.tile import Tile
 
 GRID = {"beta_min": 0.1, "beta_max": 2.0, "rungs": 6, "scales": [0.5, 0.75, 1.0], "sweeps": 50_000}
@@ -39,7 +39,7 @@ def test_every_rung_agrees_with_enumeration(case):
     assert result.passed
     assert result.attributes["kernel"].startswith(lanes)
     for name, exact in exact_rungs(model, result).items():
-        assert_agrees(result, name, exact, floor=1e-6)
+        assert_agrees(result, name, exact, floor=1e-12)
     assert result["best/energy"] == model.energy(result["best/state"])
     assert result["best/energy"] == pytest.approx(exact_ground_state(model))
 
@@ -91,8 +91,8 @@ def test_the_usual_swap_rule_on_the_scale_axis_is_caught(monkeypatch):
 
 
 def test_a_temperature_that_is_two_percent_off_is_caught(monkeypatch):
-    heat = ThermalBlock.heat
-    monkeypatch.setattr(ThermalBlock, "heat", lambda block, betas, *rest: heat(block, 1.02 * betas, *rest))
+    heat = ThermalSpinStore.heat
+    monkeypatch.setattr(ThermalSpinStore, "heat", lambda block, betas, *rest: heat(block, 1.02 * betas, *rest))
     model, settings, _ = CASES["torus"]
     result = temper(model, **settings)
     assert np.abs(scores(result, "energy", exact_rungs(model, result)["energy"])).max() > 8
@@ -104,6 +104,14 @@ def test_rare_flips_have_their_exact_probability():
     result = temper(pairs, betas=[6.0, 7.0], copies=32, warmup=10, sweeps=10_000)
     assert_agrees(result, "energy", -2048 * np.tanh(result.beta))
     assert np.all(result.energy + 2048 > 10 * result.energy_error)
+
+
+def test_errors_cover_flips_that_are_too_rare_to_be_seen():
+    model, betas = model_of(lattice(4, 4)), [0.2, 0.4, 0.7, 1.2, 1.4, 1.5, 1.6, 1.7, 1.9, 3]
+    runs = [temper(model, seed, betas=betas, sweeps=10_000) for seed in range(20)]
+    for name, exact in exact_rungs(model, runs[0]).items():
+        assert np.abs([scores(result, name, exact) for result in runs]).max() < 4, name
+    assert runs[0].heat_capacity[-1] == 0 and runs[0].heat_capacity_error[-1] < 0.01
 
 
 def test_ln_z_is_bridged_to_beta_zero_when_the_hot_end_is_cold():

@@ -10,9 +10,10 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 
+from hpctherm.kernels.intrinsics import Code, instruction
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.replicas import pack, swap, unpack
-from hpctherm.kernels.vector import Code, Vector, instruction, load_mask, lowest_bit
+from hpctherm.kernels.vector import Vector, load_mask, lowest_bit
 from hpctherm.kernels.words import ONE
 
 BELOW, ABOVE = 0, 1

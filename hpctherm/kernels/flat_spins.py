@@ -31,6 +31,7 @@ from hpctherm.kernels.words import count_up
 
 LANES = 32
 LAZINESS = 63  # One move in 64 is skipped. Without that, Metropolis in a fixed order is not ergodic.
+WILLINGNESS = LAZINESS / (LAZINESS + 1)
 
 
 class FlatSpins(NamedTuple):

@@ -9,9 +9,9 @@ from numba.core import types
 from numba.extending import models, overload, overload_attribute, overload_method, register_model
 from numba.np.random import generator_core
 
+from hpctherm.kernels.intrinsics import instruction
 from hpctherm.kernels.jit import INNER, inline
 from hpctherm.kernels.random import sfc64
-from hpctherm.kernels.vector import instruction
 
 FAST = INNER | {"forceinline": True}
 

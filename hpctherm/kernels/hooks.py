@@ -16,8 +16,8 @@ from numba.core import types
 from numba.extending import NativeValue, models, overload, register_model, typeof_impl, unbox
 
 from hpctherm.kernels import cache
+from hpctherm.kernels.intrinsics import Code, instruction
 from hpctherm.kernels.jit import INNER
-from hpctherm.kernels.vector import Code, instruction
 
 # Users may allocate, and an index out of range must be an error rather than a wrong result.
 USER = INNER | {"_nrt": True, "boundscheck": True}

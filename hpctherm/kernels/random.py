@@ -14,8 +14,7 @@ MIX_A, MIX_B = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 class Purpose(IntEnum):
     """Keeps the streams of one seed apart."""
 
-    COUPLINGS = 0
-    SWEEP = 1
+    SWEEP = 1  # 0 is for the couplings.
     SWAP = 2
     START = 3
     CLUSTER = 4

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from hpctherm.kernels.jit import generic
+from hpctherm.kernels.jit import generic, inline
+
+REFRESH = 256  # Sweeps after which an energy that is kept by its changes is summed afresh.
+
+
+@inline
+def is_due(every: int, ahead: int, done: int) -> bool:
+    """Return whether the next `ahead` sweeps or steps pass a multiple of `every`."""
+    return (done + ahead) // every > done // every
 
 
 @generic

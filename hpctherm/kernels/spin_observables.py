@@ -11,7 +11,7 @@ from hpctherm.kernels.words import STRETCH, count_up
 
 QUICK = "magnetization", "magnetization_abs", "magnetization2", "magnetization4"
 THOROUGH = "overlap", "overlap2", "overlap4", "link_overlap", "wave"
-MAGNETIZATION, OVERLAP, LINK_OVERLAP, WAVE = 0, 4, 7, 8
+OVERLAP, LINK_OVERLAP, WAVE = map((QUICK + THOROUGH).index, ("overlap", "link_overlap", "wave"))
 
 
 class Probes(NamedTuple):

@@ -10,11 +10,10 @@ from hpctherm.kernels.clusters import Clusters, flip_clusters
 from hpctherm.kernels.dense import Dense, swap_fields, sweep_dense
 from hpctherm.kernels.jit import generic, inline, kernel
 from hpctherm.kernels.lanes import sweep_lanes
+from hpctherm.kernels.replicas import REFRESH, is_due
 from hpctherm.kernels.spin_observables import Probes, observe_spins, sum_bonds, sum_fields
 from hpctherm.kernels.vector import store
 from hpctherm.kernels.words import copy_spins, pack_spins, swap_spins, unpack_spins
-
-REFRESH = 256  # Sweeps after which tracked energies are replaced by sums over the user's own couplings.
 
 
 class Spins(NamedTuple):
@@ -63,11 +62,6 @@ def sum_energies(
     for word in range(len(words)):
         store(out[0], 64 * word, sum_bonds(words[word], bonds, couplings))
         store(out[1], 64 * word, sum_fields(words[word], fields))
-
-
-@inline
-def is_due(every: int, sweeps: int, done: int) -> bool:
-    return (done + sweeps) // every > done // every
 
 
 @inline

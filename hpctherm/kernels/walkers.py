@@ -12,9 +12,9 @@ from hpctherm.kernels.exchange import Chain
 from hpctherm.kernels.hooks import call, lend
 from hpctherm.kernels.jit import inline, kernel
 from hpctherm.kernels.moves.step import MOVED, Position, Walker, copy_into, passes_slow_check, step
+from hpctherm.kernels.replicas import REFRESH, is_due
 from hpctherm.kernels.windows import COUNTING_FROM, FLATTENING, PHASE, TALLIES, Windows, cell_of, cells_of, tally
 
-REFRESH = 256  # Sweeps after which an energy that is kept by its changes is computed afresh.
 KEEP_EVERY = 32  # Visits between the states that are kept as a sample of a bin.
 
 
@@ -94,7 +94,7 @@ def thermalise(walkers: Walkers, steps: int, refreshing: bool) -> None:
 
 @replicas.sweep.register(Walkers)
 def sweep(walkers: Walkers, sweeps: int, done: int) -> None:
-    thermalise(walkers, sweeps * walkers.states.shape[1], (done + sweeps) // REFRESH > done // REFRESH)
+    thermalise(walkers, sweeps * walkers.states.shape[1], is_due(REFRESH, sweeps, done))
 
 
 @replicas.observe.register(Walkers)
@@ -148,7 +148,7 @@ def wander(walkers: Walkers, windows: Windows, chain: Chain, window: int, steps:
     for slot in range(window * windows.walkers, (window + 1) * windows.walkers):
         cell = cell_of(windows, window, walkers.bond_energy[slot] + walkers.field_energy[slot])
         walker, group = take_up(walkers, slot), slot % windows.walkers % len(windows.visits)
-        here = position_of(walkers, slot, ensemble, cell, (done + steps) // period > done // period)
+        here = position_of(walkers, slot, ensemble, cell, is_due(period, steps, done))
         call(walkers.functions.observables, walker.x, lend(walkers.observed))
         for end in range(done + block, done + steps + 1, block):
             before, offered = here, -1

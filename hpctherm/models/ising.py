@@ -64,6 +64,13 @@ class Ising:
         products = spins[self.bonds[:, 0]] * spins[self.bonds[:, 1]]
         return float(-np.sum(self.couplings_of(sample) * products) - np.sum(self.fields * spins))
 
+    def value_of(self, spins: np.ndarray) -> float:
+        """Return the objective, in the problem's own terms."""
+        return self.objective.evaluate(spins) if self.objective else self.energy(spins)
+
+    def variables(self, spins: np.ndarray) -> np.ndarray:
+        return (spins + 1) // 2 if self.objective and self.objective.binary else spins
+
     def strengths(self) -> np.ndarray:
         """Return each site's sum of |J|."""
         sizes = np.abs(self.couplings)

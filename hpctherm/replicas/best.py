@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hpctherm.method import Entry
+from hpctherm.method import Entries, Entry
+from hpctherm.replicas.family import Family
 
 
-def best_entries(family: Any, packed: np.ndarray) -> dict[str, Entry]:
+def best_entries(family: Family, packed: np.ndarray) -> Entries:
     """Take each sample's best configuration. Its energy is summed afresh, in float64."""
     states = family.configuration(packed)
     energies = np.array([family.energy(state, sample) for sample, state in enumerate(states)])

@@ -36,11 +36,7 @@ class Bins:
         exact_top: bool = False,
     ) -> "Bins":
         """Cover [low, high] with bins that have a level, or else an edge, at `anchor`."""
-        if not (high - low) / width <= MAX_BINS:
-            raise InputError(
-                f"energies from {low:g} to {high:g} make over {MAX_BINS:,} bins of width {width:g}; "
-                "raise wang_landau.bin_width, or narrow the range"
-            )
+        require_few_bins(low, high, width)
         start, stop = (low - anchor) / width, (high - anchor) / width
         if discrete:
             first = math.ceil(start - 1e-6) - 0.5
@@ -96,6 +92,14 @@ class Bins:
     def from_state(cls, state: dict[str, np.ndarray]) -> "Bins":
         origin, width, count, discrete, parts = state["grid"].tolist()
         return cls(origin, width, count, bool(discrete), int(parts), state["cuts"])
+
+
+def require_few_bins(low: float, high: float, width: float) -> None:
+    if not (high - low) / width <= MAX_BINS:
+        raise InputError(
+            f"energies from {low:g} to {high:g} make over {MAX_BINS:,} bins of width {width:g}; "
+            "raise wang_landau.bin_width, or narrow the range"
+        )
 
 
 def round_width(width: float) -> float:

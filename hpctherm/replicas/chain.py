@@ -1,15 +1,17 @@
 """Setting up the exchange for a block of slots, and moving its replicas in and out of a state."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from hpctherm.kernels.exchange import FIELD, LABEL, Chain
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.method import State, Team
+from hpctherm.replicas.family import Store
 from hpctherm.replicas.place import Place, round_up, to_words
 
+AnyStore = TypeVar("AnyStore", bound=Store)
 Pairing = tuple[int, np.ndarray]  # How many rungs apart its pairs are, and which rungs are their lower halves.
 
 
@@ -54,18 +56,21 @@ def energy_terms(chain: Chain) -> np.ndarray:
     return own(chain, chain.cargo[: FIELD + 1])
 
 
-class Block:
+class Block(Generic[AnyStore]):
     """A block of slots with its replicas. A method adds its own arrays to `views`."""
 
-    def __init__(self, place: Place, chain: Chain, store: Any) -> None:
+    def __init__(self, place: Place, chain: Chain, store: AnyStore) -> None:
         self.place, self.chain, self.store = place, chain, store
 
     def views(self) -> State:
         return {"cargo": self.place.view(own(self.chain, self.chain.cargo))} | self.store.views()
 
-    def export(self) -> State:
+    def packed(self, best: bool = False) -> np.ndarray:
         slots = self.place.slot_numbers
-        return self.views() | {"configurations": self.store.read(slots.ravel()).reshape(*slots.shape, -1)}
+        return self.store.read(slots.ravel(), best).reshape(*slots.shape, -1)
+
+    def export(self) -> State:
+        return self.views() | {"configurations": self.packed()}
 
     def load(self, piece: State) -> None:
         for name, view in self.views().items():

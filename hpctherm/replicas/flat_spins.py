@@ -2,32 +2,30 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from hpctherm.errors import InputError
 from hpctherm.job import WangLandau
-from hpctherm.kernels.flat_spins import LANES, LAZINESS, FlatSpins
+from hpctherm.kernels.flat_spins import LANES, FlatSpins
 from hpctherm.kernels.thresholds import CHUNK
 from hpctherm.kernels.vector import aligned
 from hpctherm.method import State
 from hpctherm.models.ising import Ising
-from hpctherm.replicas.bins import MAX_BINS, Bins, round_width
-from hpctherm.replicas.graph import Graph, LaneType
+from hpctherm.replicas.bins import MAX_BINS, Bins, require_few_bins, round_width
+from hpctherm.replicas.family import Cells
+from hpctherm.replicas.lane_type import LaneType
 from hpctherm.replicas.place import Place, round_up
-from hpctherm.replicas.spins import SpinBlock
+from hpctherm.replicas.spins import SpinFamily, SpinStore
 
 MAX_JUMP = 126  # Bins. It is counted in a byte.
 MAX_LEVEL_JUMP = 512  # Levels are binned if one flip can pass more of them than this.
 
 
-class FlatSpinFamily:
-    observables = ("magnetization_abs",)
-    parts = 1
+class FlatSpinFamily(SpinFamily):
+    observables: tuple[str, ...] = ("magnetization_abs",)
     cut_is_domain = grows = False
     length = 0.0
-    willingness = 1 - 1 / (LAZINESS + 1)
 
     def __init__(self, model: Ising, settings: WangLandau) -> None:
         if model.samples > 1:
@@ -36,18 +34,14 @@ class FlatSpinFamily:
             raise InputError(f"wang_landau.walkers must be a multiple of {LANES} for an Ising model")
         if settings.move:
             raise InputError("wang_landau.move is for continuous systems; an Ising model flips spins")
-        self.model, self.settings, self.graph = model, settings, Graph(model)
-        self.size, self.packed_size, self.log_volume = model.size, self.graph.padded // 8, model.size * math.log(2)
+        super().__init__(model)
         strengths = model.strengths() + np.abs(model.fields)
-        self.strongest, self.bound = (
-            float(strengths.max()),
-            float(np.abs(model.couplings).sum() + np.abs(model.fields).sum()),
-        )
+        self.strongest = float(strengths.max())
+        self.bound = float(np.abs(model.couplings).sum() + np.abs(model.fields).sum())
         self.lane = LaneType.choose(np.concatenate([model.couplings, model.fields]), self.strongest, False)
         self.kernel = f"{np.dtype(self.lane.dtype).name} lanes"
         # A small model would otherwise spend most of a short run waiting for its next test of flatness.
         self.swap_every, self.check_every = (4096, 100) if model.size >= 256 else (512, 16)
-        self.notes: list[str] = []
         self.gap = None  # Between levels.
         if self.lane.is_integer:
             gap = self.lane.unit * (2 if np.any(self.lane.in_units(strengths) % 2) else 4)
@@ -58,9 +52,9 @@ class FlatSpinFamily:
         if len(self.wanted):
             # A cut range may fall into valleys that no flip joins. So the walk always goes on to a flip beyond the
             # middle of the spectrum, where everything meets, and only the results are cut.
-            self.shown, middle = self.wanted.edges[[0, -1]], min(2 * self.strongest, self.bound)
+            self.shown, middle = (self.wanted.edges[0], self.wanted.edges[-1]), min(2 * self.strongest, self.bound)
             missing = np.maximum([self.shown[0] + middle, middle - self.shown[1]], 0) / self.wanted.width
-            Bins.covering(min(self.shown[0], -middle), max(self.shown[1], middle), self.wanted.width, 0.0, False)
+            require_few_bins(min(self.shown[0], -middle), max(self.shown[1], middle), self.wanted.width)
             self.bins = self.wanted.grown(*np.ceil(missing).astype(int))
 
     def bins_between(self, low: float | None, high: float | None, width: float | None) -> Bins:
@@ -82,23 +76,16 @@ class FlatSpinFamily:
     def longest_jump(self, bins: Bins) -> int:
         return min(math.ceil(2 * self.strongest / bins.width - 1e-9), MAX_JUMP)
 
-    def configuration(self, packed: np.ndarray) -> np.ndarray:
-        return self.graph.spins(packed)
-
-    def energy(self, configuration: np.ndarray, sample: int) -> float:
-        return self.model.energy(configuration)
-
-    def block(self, place: Place, terms: np.ndarray, seed: int, layout: Any, cells: int) -> "FlatSpinBlock":
-        return FlatSpinBlock(self, place, terms, seed, layout.bins, layout.band)
+    def store(self, place: Place, terms: np.ndarray, seed: int, cells: Cells) -> "FlatSpinStore":
+        return FlatSpinStore(self, place, terms, seed, cells)
 
 
-class FlatSpinBlock(SpinBlock):
-    def __init__(
-        self, family: FlatSpinFamily, place: Place, terms: np.ndarray, seed: int, bins: Bins, band: int
-    ) -> None:
+class FlatSpinStore(SpinStore):
+    def __init__(self, family: FlatSpinFamily, place: Place, terms: np.ndarray, seed: int, cells: Cells) -> None:
+        band = cells.band
         graph, couplings = family.graph, family.model.couplings
         super().__init__(graph, place, terms, lambda: couplings, 1e-7 * family.bound, seed)
-        precision = np.float32 if bins.discrete else np.float64
+        precision = np.float32 if cells.bins.discrete else np.float64
         tally_every = CHUNK if graph.sites >= 256 else CHUNK // 4
         self.data = FlatSpins(
             place.slots,

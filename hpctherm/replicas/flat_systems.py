@@ -1,7 +1,5 @@
 """Replicas of a general system as Wang-Landau walkers."""
 
-from typing import Any
-
 import numpy as np
 
 from hpctherm.errors import InputError
@@ -9,11 +7,12 @@ from hpctherm.job import WangLandau
 from hpctherm.kernels.walkers import Ledger
 from hpctherm.method import State
 from hpctherm.models.system import System
-from hpctherm.replicas.bins import Bins, round_width
-from hpctherm.replicas.graph import common_unit
+from hpctherm.replicas.bins import Bins, require_few_bins, round_width
+from hpctherm.replicas.family import Cells
+from hpctherm.replicas.lane_type import common_unit
 from hpctherm.replicas.place import Place, round_up
 from hpctherm.replicas.survey import survey
-from hpctherm.replicas.systems import SystemBlock, SystemFamily
+from hpctherm.replicas.systems import SystemFamily, SystemStore
 
 PARTS = 16  # A bin may be split down to this fraction of its width.
 LONGEST_JUMP = 32
@@ -39,7 +38,7 @@ class FlatSystem(SystemFamily):
         # With nothing else to bound it, a finite log_volume can only mean the states below energy_max.
         self.cut_is_domain = not (system.has_own_move or {"in_domain", "log_density"} & set(functions))
         if settings.bin_width and settings.energy_min is not None and settings.energy_max is not None:
-            Bins.covering(settings.energy_min, settings.energy_max, settings.bin_width, 0.0, False)
+            require_few_bins(settings.energy_min, settings.energy_max, settings.bin_width)
 
     def survey(self, seed: int) -> tuple[Bins, np.ndarray, np.ndarray, float]:
         """Return the bins, a state inside them for each walker, energies whose bins must be sampled, and a length."""
@@ -68,23 +67,23 @@ class FlatSystem(SystemFamily):
     def longest_jump(self, bins: Bins) -> int:
         return 8 if bins.discrete else LONGEST_JUMP
 
-    def block(self, place: Place, terms: np.ndarray, seed: int, layout: Any, cells: int) -> "FlatSystemBlock":
-        start, columns = self.model.start, 2 * layout.band + 1
-        kept = int(np.clip(KEPT_BYTES / (layout.offsets[-1] * layout.groups * start.nbytes), 0, 16))
+    def store(self, place: Place, terms: np.ndarray, seed: int, cells: Cells) -> "FlatSystemStore":
+        start, columns = self.model.start, 2 * cells.band + 1
+        kept = int(np.clip(KEPT_BYTES / (cells.total * cells.groups * start.nbytes), 0, 16))
         ledger = Ledger(
             self.block_steps,
-            proposed=np.zeros((cells, columns + 1)),
-            accepted=np.zeros((cells, columns)),
-            halves=np.zeros((cells, 2)),
-            reference=np.zeros(cells),
-            kept=np.zeros((layout.groups, cells, kept, start.size), start.dtype),
+            proposed=np.zeros((cells.held, columns + 1)),
+            accepted=np.zeros((cells.held, columns)),
+            halves=np.zeros((cells.held, 2)),
+            reference=np.zeros(cells.held),
+            kept=np.zeros((cells.groups, cells.held, kept, start.size), start.dtype),
             saved=start.ravel().copy(),
         )
         move, controls = self.moves.build(self.length)
-        return FlatSystemBlock(self, place, terms, seed, move, np.tile(controls, (cells, 1)), ledger)
+        return FlatSystemStore(self, place, terms, seed, move, np.tile(controls, (cells.held, 1)), ledger)
 
 
-class FlatSystemBlock(SystemBlock):
+class FlatSystemStore(SystemStore):
     def cell_views(self) -> State:
         ledger = self.data.method
         return {

@@ -1,6 +1,7 @@
-"""A block of Ising configurations, as both methods hold them."""
+"""Ising replicas, as both methods hold them."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from hpctherm.kernels.spins import sum_energies
 from hpctherm.kernels.vector import aligned
 from hpctherm.kernels.words import pack_spins, unpack_spins
 from hpctherm.method import State
+from hpctherm.models.ising import Ising
 from hpctherm.replicas.graph import Graph
 from hpctherm.replicas.place import Place
 
@@ -21,8 +23,22 @@ def make_streams(key: np.ndarray) -> np.ndarray:
     return streams
 
 
-class SpinBlock:
-    data: Any  # What the kernels take.
+class SpinFamily:
+    def __init__(self, model: Ising) -> None:
+        self.model, self.graph = model, Graph(model)
+        self.size, self.packed_size = model.size, self.graph.padded // 8
+        self.log_volume: float | None = model.size * math.log(2)
+        self.notes: list[str] = []
+
+    def configuration(self, packed: np.ndarray) -> np.ndarray:
+        return self.graph.spins(packed)
+
+    def energy(self, configuration: np.ndarray, sample: int) -> float:
+        return self.model.energy(configuration, sample)
+
+
+class SpinStore:
+    data: Any
 
     def __init__(
         self,
@@ -33,7 +49,7 @@ class SpinBlock:
         tolerance: float,
         seed: int,
     ) -> None:
-        """`terms` is [bond, field][slot]. Start each slot from its own random configuration."""
+        """Start each slot from its own random configuration."""
         self.graph, self.place, self.couplings, self.tolerance = graph, place, couplings, tolerance
         self.terms = terms[0], terms[1]
         self.fields = graph.fields if graph.fields.any() else np.zeros(0)
@@ -61,7 +77,6 @@ class SpinBlock:
         unpack_spins(self.best if best else self.words, slots, np.require(packed, np.uint8, ["C", "W"]).ravel())
 
     def recompute_energies(self) -> tuple[np.ndarray, float]:
-        """Return the two terms of every slot, and how far tracked ones may have drifted from them."""
         terms = np.zeros((2, self.place.padded))
         sum_energies(self.words, self.graph.bonds, self.couplings(), self.fields, terms)
         return terms, self.tolerance

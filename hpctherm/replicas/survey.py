@@ -10,7 +10,7 @@ from hpctherm.kernels.walkers import thermalise
 from hpctherm.replicas.bins import unreachable
 from hpctherm.replicas.moves import MoveSet
 from hpctherm.replicas.place import Place
-from hpctherm.replicas.systems import SystemFamily, ThermalSystemBlock
+from hpctherm.replicas.systems import SystemFamily, ThermalSystemStore
 
 SCOUTS = 8
 STAGES = 200
@@ -29,32 +29,32 @@ class Annealer:
         self.moves = moves = MoveSet(
             family.model, family.adapter, None if family.model.has_own_move else "gaussian", False
         )
-        self.block = ThermalSystemBlock(
+        self.store = ThermalSystemStore(
             family, moves, Place(range(1), SCOUTS), np.zeros((2, SCOUTS)), seed, (floor, ceiling)
         )
         self.steps = max(50, 2 * family.size)
 
     @property
     def energies(self) -> np.ndarray:
-        return self.block.terms.sum(axis=0)
+        return self.store.terms.sum(axis=0)
 
     def walk(self, betas: np.ndarray | float, steps: int) -> None:
-        self.block.data.method.betas[:] = betas
-        self.block.data.controls[:, 0] = 0  # Keeps the step sizes nimble.
-        with self.block.blame():
-            thermalise(self.block.data, steps, True)
+        self.store.data.method.betas[:] = betas
+        self.store.data.controls[:, 0] = 0  # Keeps the step sizes nimble.
+        with self.store.blame():
+            thermalise(self.store.data, steps, True)
 
 
 def lead_in(family: SystemFamily, settings: WangLandau, seed: int, floor: float, ceiling: float) -> np.ndarray:
     """Anneal towards the range, from whichever side a scout is on, for longer and longer."""
     annealer, everyone = Annealer(family, seed, -np.inf, np.inf), np.arange(SCOUTS)
-    packed, found, nearest = annealer.block.read(everyone), np.zeros(SCOUTS, bool), [annealer.energies]
+    packed, found, nearest = annealer.store.read(everyone), np.zeros(SCOUTS, bool), [annealer.energies]
     gap = np.abs(np.clip(nearest[0][0], floor, ceiling) - nearest[0][0]) + 1e-9
     for attempt in range(ENTRY_TRIES):
         for beta in np.geomspace(1e-1, 10.0**DECADES, 10 * STAGES << attempt) / gap:
             energies = annealer.energies
             arrived = (energies >= floor) & (energies < ceiling) & ~found
-            packed[arrived], found = annealer.block.read(everyone[arrived]), found | arrived
+            packed[arrived], found = annealer.store.read(everyone[arrived]), found | arrived
             if found.all():
                 return packed
             nearest.append(energies)
@@ -70,24 +70,24 @@ def survey(family: SystemFamily, settings: WangLandau, seed: int) -> Survey:
     if family.model.has_own_move and not settings.bin_width:  # Levels include both limits.
         ceiling = np.nextafter(ceiling, np.inf)
     annealer, everyone = Annealer(family, seed + 1, floor, ceiling), np.arange(SCOUTS)
-    annealer.block.write(everyone, lead_in(family, settings, seed, floor, ceiling))
-    annealer.block.refresh()
+    annealer.store.write(everyone, lead_in(family, settings, seed, floor, ceiling))
+    annealer.store.refresh()
     seen, length = [annealer.energies], 0.0
     for _ in range(STAGES // 4):
         annealer.walk(0.0, annealer.steps)
         seen.append(annealer.energies)
-        states = annealer.block.data.states.astype(float)
+        states = annealer.store.data.states.astype(float)
         length = max(length, np.linalg.norm(states - states[0], axis=1).max())
-    if not family.model.has_own_move and np.median(annealer.block.data.controls[:, 1]) > annealer.moves.limit - 0.3:
+    if not family.model.has_own_move and np.median(annealer.store.data.controls[:, 1]) > annealer.moves.limit - 0.3:
         raise InputError(
             f"walkers of {family.model.name} drift off without limit; give wang_landau.energy_max if the energy has "
             "no bound, or define in_domain if the coordinates have none, as with angles"
         )
-    packed, typical = annealer.block.read(everyone), np.median(seen[-10:])
+    packed, typical = annealer.store.read(everyone), np.median(seen[-10:])
     spread = float(np.std(seen[-10:])) or abs(typical) or 1.0
     for sign in -1, 1:
-        annealer.block.write(everyone, packed)
-        annealer.block.refresh()
+        annealer.store.write(everyone, packed)
+        annealer.store.refresh()
         for beta in np.geomspace(1e-3, 10.0 ** (DECADES - 5), STAGES) / spread:
             annealer.walk(sign * beta, annealer.steps)
             seen.append(annealer.energies)

@@ -23,7 +23,7 @@ from hpctherm.replicas.place import Place
 class SystemFamily:
     samples = 1
 
-    def __init__(self, system: System, move: Any, has_bins: bool) -> None:
+    def __init__(self, system: System, move: str | dict[str, float] | None, has_bins: bool) -> None:
         try_out(system)
         for helper in system.helpers:
             allow(helper)
@@ -57,7 +57,7 @@ class SystemFamily:
             return energy_of(self.model, configuration)
 
 
-class SystemBlock:
+class SystemStore:
     def __init__(
         self,
         family: SystemFamily,
@@ -68,7 +68,7 @@ class SystemBlock:
         controls: np.ndarray,
         method: Any,
     ) -> None:
-        """`terms` is [bond, field][slot]. Every slot begins at the system's start."""
+        """Every slot begins at the system's start."""
         self.family, self.place, self.terms, system = family, place, terms, family.model
         states = np.tile(system.start.ravel(), (place.slots, 1))
         self.data = Walkers(
@@ -122,7 +122,7 @@ class SystemBlock:
         self.terms[:, : self.place.slots] = self.recompute_energies()[0]
 
 
-class ThermalSystemBlock(SystemBlock):
+class ThermalSystemStore(SystemStore):
     def __init__(
         self,
         family: SystemFamily,
@@ -146,10 +146,11 @@ class ThermalSystemBlock(SystemBlock):
 
 class ThermalSystem(SystemFamily):
     sample_unit = slots_per_rank = 1
+    unpaired: tuple[str, ...] = ()
     overlap_levels = 0
-    uses_bits = False
+    shares_draws = False
     clusters = "none"
-    update_cost = 1000
+    update_cost = 1000.0
 
     def __init__(self, system: System, settings: Tempering) -> None:
         if settings.clusters not in ("auto", "none"):
@@ -161,8 +162,8 @@ class ThermalSystem(SystemFamily):
     def widths(self, samples: int, chains: int) -> list[int]:
         return [1]
 
-    def memory(self, slots: int, blocks: int) -> float:
+    def memory(self, slots: float, blocks: int) -> float:
         return 2.0 * slots * self.packed_size
 
-    def block(self, place: Place, terms: np.ndarray, seed: int) -> ThermalSystemBlock:
-        return ThermalSystemBlock(self, self.moves, place, terms, seed, (-np.inf, np.inf))
+    def store(self, place: Place, terms: np.ndarray, seed: int) -> ThermalSystemStore:
+        return ThermalSystemStore(self, self.moves, place, terms, seed, (-np.inf, np.inf))

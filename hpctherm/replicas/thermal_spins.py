@@ -11,9 +11,10 @@ from hpctherm.kernels.bits import MAX_DEGREE, WORDS
 from hpctherm.kernels.spin_observables import QUICK, THOROUGH
 from hpctherm.kernels.vector import aligned
 from hpctherm.models.ising import Ising
-from hpctherm.replicas.graph import Graph, LaneType
+from hpctherm.replicas.lane_type import LaneType
 from hpctherm.replicas.place import Place, round_up
-from hpctherm.replicas.thermal_block import ThermalBlock
+from hpctherm.replicas.spins import SpinFamily
+from hpctherm.replicas.thermal_store import ThermalSpinStore
 
 TABLE_SIZES = 3, 6, 10  # Past ten levels, computing a threshold is quicker than counting.
 BIT_KERNEL_SAMPLES = 16
@@ -21,31 +22,29 @@ CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level ca
 DENSE_DEGREE = 160  # Plus 0.4 times the sites: where keeping local fields beats summing them.
 
 
-class ThermalSpins:
-    """What the blocks of one job share. Nothing here depends on the ranks."""
-
-    observables, quick = QUICK + THOROUGH, len(QUICK)
+class ThermalSpins(SpinFamily):
+    observables: tuple[str, ...] = QUICK + THOROUGH
+    quick = len(QUICK)
 
     def __init__(self, model: Ising, settings: Tempering) -> None:
         if settings.move:
             raise InputError("tempering.move is for continuous systems; an Ising model flips spins")
-        self.model, self.graph, self.copies = model, Graph(model), settings.copies
-        self.size, self.samples, self.packed_size = model.size, model.samples, self.graph.padded // 8
+        super().__init__(model)
+        self.samples, self.copies = model.samples, settings.copies
         self.has_field = bool(model.fields.any())
         self.overlap_levels = (model.size + 1) * (settings.copies > 1)
-        self.log_volume: float | None = model.size * math.log(2)
         self.is_gaussian = model.disorder is not None and model.disorder.kind == "gaussian"
         self.is_ferro = bool(np.all(model.couplings > 0)) and model.disorder is None
+        self.unpaired = ("wave",) * self.is_ferro
         self.choose_arithmetic(settings)
         few_neighbours = self.graph.degrees.max() <= MAX_DEGREE
-        self.uses_bits = (
+        self.uses_bits = self.shares_draws = (
             self.samples >= BIT_KERNEL_SAMPLES and self.lane.is_integer and few_neighbours and not self.has_field
         )
         self.sample_unit, self.slots_per_rank = (64, 64 * WORDS) if self.uses_bits else (1, 64)
         self.update_cost = 0.2 if self.uses_bits else max(1, self.graph.degrees.mean() / 20)
         self.levels, self.step = self.table_levels()
         self.clusters = self.choose_clusters(settings)
-        self.notes: list[str] = []
 
     def choose_arithmetic(self, settings: Tempering) -> None:
         """Set the type in which fields are summed, whether they are kept, and the precision of thresholds."""
@@ -103,7 +102,7 @@ class ThermalSpins:
         return "houdayer" if len(shape) == 2 and min(shape) >= 20 and is_cold_glass and self.copies > 1 else "none"
 
     def widths(self, samples: int, chains: int) -> list[int]:
-        """Cut samples into blocks. Small samples share vectors; large ones only as far as fills the lanes."""
+        """Small samples share vectors; large ones only as far as fills the lanes."""
         if self.uses_bits:
             return [64] * -(-samples // 64)
         widest = 64
@@ -111,7 +110,7 @@ class ThermalSpins:
             widest = next(2**k for k in range(7) if round_up(chains * 2**k, 64) <= 1.2 * chains * 2**k)
         return [widest] * (samples // widest) + [2**k for k in range(6) if samples % widest >> k & 1]
 
-    def memory(self, slots: int, blocks: int) -> float:
+    def memory(self, slots: float, blocks: int) -> float:
         per_lane = 0 if self.samples == 1 else 1 if self.uses_bits else 64
         return (
             100.0 * self.size
@@ -119,14 +118,8 @@ class ThermalSpins:
             + (2.0 + 32 * self.is_dense) * slots * self.packed_size
         )
 
-    def configuration(self, packed: np.ndarray) -> np.ndarray:
-        return self.graph.spins(packed)
-
-    def energy(self, configuration: np.ndarray, sample: int) -> float:
-        return self.model.energy(configuration, sample)
-
-    def block(self, place: Place, terms: np.ndarray, seed: int) -> ThermalBlock:
-        return ThermalBlock(self, place, terms, seed)
+    def store(self, place: Place, terms: np.ndarray, seed: int) -> ThermalSpinStore:
+        return ThermalSpinStore(self, place, terms, seed)
 
     def couplings(self, place: Place) -> np.ndarray:
         if place.width == 1:

@@ -12,6 +12,7 @@ from hpctherm.analysis import transitions
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.analysis.reweighting import reweight
 from hpctherm.report import study
+from hpctherm.report.merging import side_of
 from hpctherm.report.tables import spaced, with_error
 from hpctherm.storage.result import Result
 from hpctherm.tempering.ladder import DEAD_RATE
@@ -207,7 +208,7 @@ def crossing_figure(sizes: list[Result]) -> Figure:
         for result in sizes:
             betas, replicates = study.scaled_curve(result, name)
             axes.errorbar(
-                1 / betas, *from_replicates(replicates), label=f"L = {study.side_of(result)}", **POINTS | {"fmt": "o-"}
+                1 / betas, *from_replicates(replicates), label=f"L = {side_of(result)}", **POINTS | {"fmt": "o-"}
             )
         if met := found.get(name):
             label = f"crossing of L = {met.sides[0]} and {met.sides[1]}: T = {with_error(met.temperature, met.error)}"

@@ -24,6 +24,7 @@ from hpctherm.storage.output import Output
 from hpctherm.tempering.search import Goal, Search
 
 DEFAULT_SECONDS = 60.0
+FilePath = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def solve(
     target: float | None = None,
     time_limit: float | None = None,
     seed: int | None = None,
-    output: str | os.PathLike[str] | None = None,
+    output: FilePath = None,
     comm: Any = None,
     quiet: bool = True,
 ) -> Solution:
@@ -81,39 +82,35 @@ def read_problem(problem: Any, format: str | None, maximize: bool, number: int |
 
 
 def find(
-    model: Ising, target: float | None, time_limit: float | None, seed: int | None, path: Any, team: Ranks
+    model: Ising, target: float | None, time_limit: float | None, seed: int | None, path: FilePath, team: Ranks
 ) -> tuple[Solution, int]:
     """Return the best state, and the exit code of any signal that cut the search short."""
     if not (math.isfinite(target or 0) and (time_limit is None or time_limit > 0) and 0 <= (seed or 0) < 2**63):
         team.share(InputError("the target must be finite, the time limit positive, and the seed from 0 to 2^63 - 1"))
-    output = team.everywhere(lambda: Output(Path(path)) if path else None)
-    chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
     watch = Stopwatch()
     goal = Goal(
         target, None, target is None and time_limit is None, lambda: watch.read() > (time_limit or DEFAULT_SECONDS)
     )
-    search = team.everywhere(lambda: Search(model, goal, 2, chosen, team))
-    stopped = carry_through({}, chosen, search, output, team, timer) if output else run_unsaved(search, timer, team)
-    candidates = best_of_each(search, team)
-    spins = team.at_root(lambda: min(candidates, key=model.energy))
-    value, met, seconds = search.value_of(spins), search.meets_target(spins), team.at_root(watch.read)
-    values = (spins + 1) // 2 if model.objective and model.objective.binary else spins
+    search, stopped = conduct(model, goal, 2, seed, path, team)
+    bests = search.bests()
+    spins = team.at_root(lambda: search.family.configuration(search.winner(bests)))
+    value, met, seconds = model.value_of(spins), search.meets_target(spins), team.at_root(watch.read)
+    values = model.variables(spins)
     labels = range(model.size) if model.labels is None else model.labels
     assignment = dict(zip(labels.tolist() if isinstance(labels, np.ndarray) else labels, values.tolist(), strict=True))
     name = model.objective.name if model.objective else "energy"
-    return Solution(value, assignment, None if target is None else met, seconds, name, chosen), stopped
+    return Solution(value, assignment, None if target is None else met, seconds, name, search.seed), stopped
 
 
-def run_unsaved(search: Search, timer: Timer, team: Ranks) -> int:
+def conduct(model: Ising, goal: Goal, copies: int, seed: int | None, path: FilePath, team: Ranks) -> tuple[Search, int]:
+    """Run a search to its end, saving it if there is a path."""
+    output = team.everywhere(lambda: Output(Path(path)) if path else None)
+    chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
+    search = team.everywhere(lambda: Search(model, goal, copies, chosen, team))
+    if output:
+        return search, carry_through({}, chosen, search, output, team, timer)
     search.start()
     with contextlib.closing(Display()) as display:
         while not (stopped := advance_until_due(search, timer, team, display, None)) and not search.done:
             timer.saved(time.monotonic())
-    return 0 if search.done else stopped
-
-
-def best_of_each(search: Search, team: Ranks) -> np.ndarray:
-    """Return the best state of each ladder and copy, on rank 0."""
-    pieces = [(tile.place.index, {"best_energies": tile.views()["best_energies"]}) for tile in search.tiles]
-    best = search.collect_best(team.collect(search.shape, pieces))
-    return search.best_states(best["best"]) if best else np.zeros(0)
+    return search, 0 if search.done else stopped

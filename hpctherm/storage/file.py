@@ -17,7 +17,7 @@ import h5py
 import numpy as np
 
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.method import Entry
+from hpctherm.method import Entries, Entry
 
 FORMAT_VERSION = 1
 USER_BLOCK = 512
@@ -28,7 +28,7 @@ class Damaged(InputError):
     """A file is not what hpctherm wrote."""
 
 
-def encode(entries: dict[str, Entry], attributes: dict[str, Any]) -> memoryview:
+def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
     """Build the file in memory: HDF5 can crash on a full disk, where Python only raises an error."""
     image = io.BytesIO()
     with h5py.File(image, "w", userblock_size=USER_BLOCK) as file:
@@ -105,7 +105,7 @@ def verified(path: Path) -> Iterator[h5py.File]:
             yield file
 
 
-def read(path: Path, with_state: bool) -> tuple[dict[str, Entry], dict[str, Any]]:
+def read(path: Path, with_state: bool) -> tuple[Entries, dict[str, Any]]:
     entries = {}
 
     def visit(name: str, item: Any) -> None:

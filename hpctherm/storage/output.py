@@ -12,7 +12,7 @@ import filelock
 import numpy as np
 
 from hpctherm.errors import InputError
-from hpctherm.method import Entry, State
+from hpctherm.method import Entries, Entry, State
 from hpctherm.storage import file
 
 log = logging.getLogger("hpctherm")
@@ -68,7 +68,7 @@ class Output:
         for path in self.checkpoints():
             path.unlink()
 
-    def save(self, entries: dict[str, Entry], attributes: dict[str, Any]) -> None:
+    def save(self, entries: Entries, attributes: dict[str, Any]) -> None:
         self.write_segment()  # First, so that no checkpoint is ahead of the configurations.
         file.write(self.path, file.encode(entries, attributes), self.previous)
 

@@ -11,7 +11,7 @@ import numpy as np
 from hpctherm.analysis.jackknife import Estimate
 from hpctherm.analysis.thermodynamics import Spectrum, change_measure
 from hpctherm.errors import InputError
-from hpctherm.method import Check, Entry, Progress
+from hpctherm.method import Check, Entries, Progress
 from hpctherm.storage import file
 from hpctherm.storage.output import segment_folder
 
@@ -19,7 +19,7 @@ from hpctherm.storage.output import segment_folder
 class Result(Mapping[str, Any]):
     """The datasets by path, as in `result["ladder/swap_rate"]`. Those in /results are also attributes."""
 
-    def __init__(self, path: Path, entries: dict[str, Entry], attributes: dict[str, Any]) -> None:
+    def __init__(self, path: Path, entries: Entries, attributes: dict[str, Any]) -> None:
         self.path, self.entries, self.attributes = path, entries, attributes
         self.status: str = attributes["status"]
         self.method: str = attributes["method"]
@@ -51,7 +51,7 @@ class Result(Mapping[str, Any]):
     def __repr__(self) -> str:
         return f"<Result of {self.method}, {self.status}, from {self.path}>"
 
-    def group(self, name: str) -> dict[str, Entry]:
+    def group(self, name: str) -> Entries:
         return {
             key.removeprefix(f"{name}/"): entry for key, entry in self.entries.items() if key.startswith(f"{name}/")
         }

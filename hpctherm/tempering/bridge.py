@@ -1,9 +1,15 @@
 """Tying ln Z to beta = 0, where it is known, when the hottest rung is too far from there."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+
+from hpctherm.job import Tempering
+from hpctherm.method import Method, Team
+from hpctherm.models.ising import Ising
+from hpctherm.replicas.family import ThermalFamily
+from hpctherm.tempering.ladder import Grid
 
 SHARE = 0.01  # Of the run's own work,
 LEAST_UPDATES, MOST_UPDATES = 2e8, 2e10  # but within these, which take from a blink to a few seconds.
@@ -11,13 +17,19 @@ FEWEST_SWEEPS = 300
 MOST_RUNGS = 512
 
 
-def bridge(sampler: Any) -> np.ndarray:
+def bridge(
+    family: ThermalFamily,
+    model: Ising,
+    settings: Tempering,
+    grid: Grid,
+    team: Team,
+    make_ladder: Callable[[Tempering], Method],
+) -> np.ndarray:
     """Run a short ladder from 0 to the hottest rung. Return ln Z there and its error, as [2][scale][sample].
 
     They are NaN if that ladder would cost too much, or fails a check that bears on them.
     """
-    family, settings, grid = sampler.family, sampler.settings, sampler.grid
-    failed, model = np.full((2, len(grid.scales), family.samples), np.nan), family.model
+    failed = np.full((2, len(grid.scales), family.samples), np.nan)
     spread = math.sqrt(grid.scales[-1] ** 2 * model.couplings @ model.couplings + model.fields @ model.fields)
     rungs = math.ceil(grid.betas[0] * spread) + 2
     per_rung = len(grid.scales) * settings.copies * family.samples * family.size * family.update_cost
@@ -25,15 +37,15 @@ def bridge(sampler: Any) -> np.ndarray:
     sweeps = min(int(updates / (rungs * per_rung)), max(settings.sweeps // 4, FEWEST_SWEEPS))
     if sweeps < FEWEST_SWEEPS or rungs > min(MOST_RUNGS, 4 * len(grid.betas) + 32):
         return failed
-    short = type(settings)(
-        betas=np.linspace(0, grid.betas[0], rungs),
+    short = Tempering(
+        betas=tuple(np.linspace(0, grid.betas[0], rungs)),
         scales=settings.scales,
         copies=settings.copies,
         swap_every=2,
         warmup=sweeps // 4,
         sweeps=sweeps - sweeps // 4,
     )
-    ladder = type(sampler)(family, short, sampler.seed ^ 2**62, sampler.team)
+    ladder = make_ladder(short)
     ladder.start()
     while not ladder.done:
         ladder.advance(sweeps)
@@ -48,4 +60,4 @@ def bridge(sampler: Any) -> np.ndarray:
             [np.atleast_2d(entries[f"{group}/{name}"].values).T[-across:] for name in ("ln_z", "ln_z_error")]
         )
 
-    return sampler.team.at_root(read)
+    return team.at_root(read)

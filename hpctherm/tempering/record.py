@@ -10,6 +10,7 @@ from hpctherm.kernels.tally import MOMENTS, bin_length
 from hpctherm.kernels.tempering import ENERGY, HOMEWARD, OUTWARD, TRIPS
 from hpctherm.method import State
 from hpctherm.models.ising import Ising
+from hpctherm.replicas.family import ThermalFamily
 from hpctherm.tempering.ladder import Grid
 from hpctherm.tempering.tile import thorough_period
 
@@ -34,7 +35,7 @@ class Traffic:
         self.beta_rates = np.nan_to_num(self.rates[axis == 0]).reshape(len(grid.betas) - 1, -1)
         self.round_trips = counters[..., TRIPS].sum(axis=(0, 2)).astype(np.int64)
 
-    def is_near_zero(self, family: Any, copies: int) -> bool:
+    def is_near_zero(self, family: ThermalFamily, copies: int) -> bool:
         """Return whether the hottest rung reweights to beta = 0. The log weights have a variance near beta |E|."""
         beta = self.grid.betas[0]
         if not isinstance(family.model, Ising):  # Other energies may have no upper bound, and no finite variance.
@@ -45,7 +46,7 @@ class Traffic:
 class Record:
     """The measurements, as [time bin][rung][sample] sums with the number of terms in each."""
 
-    def __init__(self, family: Any, settings: Tempering, grid: Grid, state: State, rounds: int) -> None:
+    def __init__(self, family: ThermalFamily, settings: Tempering, grid: Grid, state: State, rounds: int) -> None:
         self.family, self.settings, self.grid, self.state, self.rounds = family, settings, grid, state, rounds
         self.reference = state["references"][:, :, 0]
         self.names = (*MOMENTS, *family.observables)
@@ -63,7 +64,7 @@ class Record:
         chains, period = self.settings.copies, 1
         if self.names.index(name) >= len(MOMENTS) + self.family.quick:
             period = thorough_period(self.settings.swap_every)
-            chains -= not (name == "wave" and self.family.is_ferro)  # Overlaps pair each copy with the next.
+            chains -= name not in self.family.unpaired  # Overlaps pair each copy with the next.
         return chains * count_in(self.edges[:-1], self.edges[1:], period)[:, None, None]
 
     def binned(self, *names: str) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -11,9 +11,10 @@ from hpctherm.job import Tempering
 from hpctherm.kernels.exchange import FIELD
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.tempering import TRIPS
-from hpctherm.method import Check, Counters, Entry, Plan, Progress, State, Team
+from hpctherm.method import Check, Counters, Entries, Plan, Progress, State, Team
 from hpctherm.models.ising import Ising
 from hpctherm.replicas.chain import audit
+from hpctherm.replicas.family import ThermalFamily
 from hpctherm.tempering import ladder
 from hpctherm.tempering.bridge import bridge
 from hpctherm.tempering.ladder import Grid
@@ -37,8 +38,8 @@ class Clock(Counters):
 class TemperingSampler:
     name = "tempering"
 
-    def __init__(self, family: Any, settings: Tempering, seed: int, team: Team) -> None:
-        self.family, self.settings, self.seed, self.team = family, settings, seed, team
+    def __init__(self, family: ThermalFamily, settings: Tempering, seed: int, team: Team) -> None:
+        self.family, self.model, self.settings, self.seed, self.team = family, family.model, settings, seed, team
         points = settings.points
         guess = np.clip(0.2 * math.sqrt(family.size) * math.log(points[-1] / (points[0] or points[-1] / 10)), 8, 64)
         betas = (
@@ -130,11 +131,14 @@ class TemperingSampler:
         elif period and (clock.round - clock.measuring_from) % period == 0:
             self.put_configurations_by()
         self.hot_ln_z = np.full(1, np.nan)
-        if self.done and isinstance(self.family.model, Ising):
+        if self.done and isinstance(self.model, Ising):
             counters = self.collect_counters()
             if not self.team.at_root(lambda: self.traffic(counters).is_near_zero(self.family, settings.copies)):
-                self.hot_ln_z = bridge(self)
+                self.hot_ln_z = bridge(self.family, self.model, settings, self.grid, self.team, self.side_ladder)
         return rounds
+
+    def side_ladder(self, settings: Tempering) -> "TemperingSampler":
+        return TemperingSampler(self.family, settings, self.seed ^ 2**62, self.team)
 
     def collect_counters(self) -> np.ndarray:
         pieces = [(tile.place.index, {"all": tile.counters()}) for tile in self.tiles]
@@ -232,8 +236,7 @@ class TemperingSampler:
         return {}
 
     def put_configurations_by(self) -> None:
-        slots = [(tile, tile.place.slot_numbers) for tile in self.tiles]
-        pieces = [(t.place.index, {"all": t.store.read(at.ravel()).reshape(*at.shape, -1)}) for t, at in slots]
+        pieces = [(tile.place.index, {"all": tile.packed()}) for tile in self.tiles]
         if packed := self.team.collect(self.shape, pieces):
             sweep = np.array(self.progress().done)
             self.put_by.append({"sweep": sweep, "configurations": self.family.configuration(packed["all"])})
@@ -253,7 +256,7 @@ class TemperingSampler:
             "settling", clock.round * every, None if self.warmup.is_automatic else self.warmup.limit * every, "sweeps"
         )
 
-    def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
+    def summarise(self, state: State) -> tuple[Entries, list[Check]]:
         from hpctherm.tempering.results import summarise
 
         clock = self.clock

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from hpctherm.job import Tempering
-from hpctherm.method import Check, Entry, Progress, State, Team
+from hpctherm.method import Check, Entries, Entry, Progress, State, Team
 from hpctherm.models.ising import Ising
 from hpctherm.replicas.best import best_entries
+from hpctherm.replicas.chain import energy_terms
 from hpctherm.replicas.thermal_spins import ThermalSpins
 from hpctherm.tempering.ladder import Grid
 from hpctherm.tempering.sampler import TemperingSampler
+from hpctherm.tempering.tile import Tile
 
 RUNGS = 32
 HOTTEST, WARMEST_COLD_END = 0.8, 0.25  # In units of the RMS local field.
@@ -55,9 +57,11 @@ class SearchSpins(ThermalSpins):
 
 class Search(TemperingSampler):
     name = "search"
+    model: Ising
+    family: SearchSpins
 
     def __init__(self, model: Ising, goal: Goal, copies: int, seed: int, team: Team) -> None:
-        self.model, self.goal = model, goal
+        self.goal = goal
         self.field = (
             math.sqrt((2 * model.couplings @ model.couplings + model.fields @ model.fields) / model.size) or 1.0
         )
@@ -71,19 +75,16 @@ class Search(TemperingSampler):
         self.resolution = 1e-5 * self.family.tolerance  # Energies closer than this may differ only by rounding.
         self.finished = False
 
-    def value_of(self, spins: np.ndarray) -> float:
-        return self.model.objective.evaluate(spins) if self.model.objective else self.model.energy(spins)
-
     def meets_target(self, spins: np.ndarray) -> bool:
         if (target := self.goal.target) is None:
             return False
         sign = math.copysign(1, self.model.objective.factor) if self.model.objective else 1
-        return sign * (self.value_of(spins) - target) <= 1e-13 * abs(target)
+        return sign * (self.model.value_of(spins) - target) <= 1e-13 * abs(target)
 
     def lay_out(self) -> None:
         super().lay_out()
         if self.goal.target is not None:
-            objective, slack = self.model.objective, 1e-3 * self.family.tolerance
+            objective, slack = self.model.objective, 100 * self.resolution  # Running energies drift.
             energy = (self.goal.target - objective.offset) / objective.factor if objective else self.goal.target
             for tile in self.tiles:
                 tile.ladder = tile.ladder._replace(goal=energy + slack)
@@ -111,7 +112,7 @@ class Search(TemperingSampler):
         hottest = min(HOTTEST, max(2 * warm, 0.02))
         coldest = min(cold, WARMEST_COLD_END * hottest / HOTTEST)
         # Penalties make every single flip costly, yet the ladder must still tell the minima apart.
-        minima = np.sort(tile.store.terms[0][:64] + tile.store.terms[1][:64])
+        minima = np.sort(energy_terms(tile.chain)[:, :64].sum(axis=0))
         spread = (minima[16] - minima[0]) / self.field / 8
         if self.resolution / self.field < spread < coldest / 2:
             return 1 / (self.field * np.geomspace(hottest, spread, RUNGS))
@@ -156,7 +157,7 @@ class Search(TemperingSampler):
         return rounds
 
     @staticmethod
-    def lowest(tile: Any) -> float:
+    def lowest(tile: Tile) -> float:
         return tile.ladder.best_energy[: tile.place.slots].min()
 
     def has_met_target(self) -> bool:
@@ -179,22 +180,28 @@ class Search(TemperingSampler):
             lambda: (state["final_betas"], state["record"], len(state["best"]))
         )
         super().restore(state)
-        self.finished = self.team.at_root(lambda: any(map(self.meets_target, self.best_states(state["best"]))))
+        self.finished = self.team.at_root(
+            lambda: self.meets_target(self.family.configuration(self.winner(state["best"])))
+        )
 
-    def best_states(self, packed: np.ndarray) -> np.ndarray:
-        return self.family.configuration(packed).reshape(-1, self.model.size)
+    def bests(self) -> np.ndarray:
+        """Return the best configuration of each [ladder][copy], packed, on rank 0."""
+        pieces = [(tile.place.index, {"best_energies": tile.views()["best_energies"]}) for tile in self.tiles]
+        return self.collect_best(self.team.collect(self.shape, pieces)).get("best", np.zeros(0))
+
+    def winner(self, packed: np.ndarray) -> np.ndarray:
+        return min(
+            packed.reshape(-1, packed.shape[-1]), key=lambda each: self.model.energy(self.family.configuration(each))
+        )
 
     def progress(self) -> Progress:
         return Progress("searching", self.clock.round, None, "sweeps")
 
-    def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
-        packed = state["best"].reshape(-1, state["best"].shape[-1])
-        states = self.best_states(packed)
-        winner = int(np.argmin([self.model.energy(spins) for spins in states]))
-        entries = best_entries(self.family, packed[[winner]]) | {
-            "ladder/beta": Entry(self.betas, "the ladder", ("rung",))
-        }
+    def summarise(self, state: State) -> tuple[Entries, list[Check]]:
+        packed = self.winner(state["best"])
+        entries = best_entries(self.family, packed[None]) | {"ladder/beta": Entry(self.betas, "the ladder", ("rung",))}
+        spins = self.family.configuration(packed)
         if self.goal.target is None:
             return entries, []
-        message = f"the best value is {self.value_of(states[winner]):.15g}, for a target of {self.goal.target:.15g}"
-        return entries, [Check("target", self.meets_target(states[winner]), message)]
+        message = f"the best value is {self.model.value_of(spins):.15g}, for a target of {self.goal.target:.15g}"
+        return entries, [Check("target", self.meets_target(spins), message)]

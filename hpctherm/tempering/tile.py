@@ -1,6 +1,6 @@
 """One block of a rank's slots: some rungs of some samples, with their counters and measurements."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from hpctherm.kernels.tally import MOMENTS, Tally
 from hpctherm.kernels.tempering import COUNTERS, Ladder, temper
 from hpctherm.method import State, Team
 from hpctherm.replicas.chain import Block, energy_terms, make_chain, own
+from hpctherm.replicas.family import ThermalFamily, ThermalStore
 from hpctherm.replicas.place import Place, share_out
 from hpctherm.tempering.ladder import Grid
 
@@ -26,7 +27,7 @@ class Sizes(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, family: Any, rungs: int, copies: int) -> "Sizes":
+    def of(cls, family: ThermalFamily, rungs: int, copies: int) -> "Sizes":
         samples = family.samples
         bins = 64 if samples < 64 else 32 if samples < 1024 else 16
         points = int(np.clip(2 ** (18 - (rungs * copies * samples - 1).bit_length()), 32, 2048))
@@ -38,7 +39,7 @@ class Sizes(NamedTuple):
         return by_rung / copies + 8 * self.points + 16 * self.rows + 300
 
 
-def places_of(family: Any, grid: Grid, copies: int, rank: int, ranks: int) -> list[Place]:
+def places_of(family: ThermalFamily, grid: Grid, copies: int, rank: int, ranks: int) -> list[Place]:
     """Share samples out first, as they need no messages; then split each ladder over its group of ranks."""
     units = -(-family.samples // family.sample_unit)
     groups = min(ranks, units)
@@ -55,10 +56,10 @@ def places_of(family: Any, grid: Grid, copies: int, rank: int, ranks: int) -> li
     return places
 
 
-class Tile(Block):
-    def __init__(self, family: Any, place: Place, grid: Grid, swap_every: int, seed: int, team: Team) -> None:
+class Tile(Block[ThermalStore]):
+    def __init__(self, family: ThermalFamily, place: Place, grid: Grid, swap_every: int, seed: int, team: Team) -> None:
         chain = make_chain(place, grid.pairings(), HEADING + 1, family.packed_size, seed, team)
-        super().__init__(place, chain, family.block(place, energy_terms(chain), seed))
+        super().__init__(place, chain, family.store(place, energy_terms(chain), seed))
         rung, length = place.coordinates[0][: place.slots], chain.cargo.shape[1]
         hot = rung < len(grid.scales)
         cold = (rung >= grid.rungs - len(grid.scales)) & (grid.scale[rung] == 1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from hpctherm.analysis import equilibration
 from hpctherm.method import Check
+from hpctherm.replicas.thermal_spins import ThermalSpins
 from hpctherm.tempering import ladder
 from hpctherm.tempering.record import Record, Traffic
 
@@ -61,8 +62,9 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
         moving = np.any([equilibration.drifting(*(part.mean(axis=-1) for part in each)) for each in watched], axis=0)
         good, bad = "the average over samples is steady", "the average over samples changes with time"
         checks.append(by_rung("average drift", record, moving, good, bad))
-        if record.family.is_gaussian and not record.family.has_field and record.family.overlap_levels:
-            checks.append(link_identity(record))
+        family = record.family
+        if isinstance(family, ThermalSpins) and family.is_gaussian and not family.has_field and family.overlap_levels:
+            checks.append(link_identity(record, len(family.model.bonds)))
     return checks, passing, needed
 
 
@@ -92,10 +94,10 @@ def swap_rates(record: Record, traffic: Traffic, advice: str) -> Check:
     return Check("swap rates", False, f"dead pair: {where} swap at a rate of {rates.min():.2g}; {remedy}")
 
 
-def link_identity(record: Record) -> Check:
+def link_identity(record: Record, bonds: int) -> Check:
     """In equilibrium, unit Gaussian couplings have [E] = -beta scale^2 bonds (1 - [link overlap])."""
     energy, link = (sums.sum(axis=0) / counts.sum() for sums, counts in record.binned("energy", "link_overlap"))
-    grid, bonds = record.grid, len(record.family.model.bonds)
+    grid = record.grid
     gap = energy + record.reference + (grid.beta * grid.scale**2 * bonds)[:, None] * (1 - link)
     # On a cold rung the right side rests on rare samples, whose absence is no sign of a fault.
     unseen = 10 * grid.beta * grid.scale**2 * np.sqrt(bonds) / gap.shape[1]

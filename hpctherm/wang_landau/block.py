@@ -1,7 +1,5 @@
 """A rank's windows, with their walkers."""
 
-from typing import Any
-
 import numpy as np
 
 from hpctherm.job import WangLandau
@@ -11,20 +9,24 @@ from hpctherm.kernels.wang_landau import flatten
 from hpctherm.kernels.windows import UNSEEN, Windows
 from hpctherm.method import State, Team
 from hpctherm.replicas.chain import Block, energy_terms, is_finite, make_chain
+from hpctherm.replicas.family import Cells, FlatFamily, FlatStore
 from hpctherm.replicas.place import Place
 from hpctherm.wang_landau.layout import Layout
 
 FAR = 1e300
 
 
-class WindowBlock(Block):
-    def __init__(self, family: Any, settings: WangLandau, layout: Layout, held: range, seed: int, team: Team) -> None:
+class WindowBlock(Block[FlatStore]):
+    def __init__(
+        self, family: FlatFamily, settings: WangLandau, layout: Layout, held: range, seed: int, team: Team
+    ) -> None:
         place, count = Place(held, settings.walkers), len(layout.bounds)
         pairings = [(1, np.arange(count - 1) % 2 == parity) for parity in (0, 1)]
         chain = make_chain(place, pairings, DEPARTURE + 1, family.packed_size, seed, team)
         self.layout, self.cells = layout, layout.cells(held)
         cells, groups, numbers = self.cells.stop - self.cells.start, layout.groups, np.array(held)
-        super().__init__(place, chain, family.block(place, energy_terms(chain), seed, layout, cells))
+        sizes = Cells(layout.bins, cells, layout.offsets[-1], layout.band, groups)
+        super().__init__(place, chain, family.store(place, energy_terms(chain), seed, sizes))
         bounds = layout.bounds[numbers]
         schedule = np.zeros((len(held), books.SCHEDULE_COLUMNS))
         schedule[:, books.INCREMENT] = settings.first_increment
@@ -75,8 +77,7 @@ class WindowBlock(Block):
         return shared | by_group | self.store.cell_views()
 
     def export(self) -> State:
-        slots = self.place.slot_numbers
-        return super().export() | {"best": self.store.read(slots.ravel(), best=True).reshape(*slots.shape, -1)}
+        return super().export() | {"best": self.packed(best=True)}
 
     def load(self, piece: State) -> None:
         super().load(piece)

@@ -1,7 +1,6 @@
 """The two estimates of ln g, and the means within each bin. Arrays are [all data, then each group left out][bin]."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from hpctherm.analysis.joining import Links, join, shares, with_replicates
 from hpctherm.job import WangLandau
 from hpctherm.kernels import windows as books
 from hpctherm.method import State
+from hpctherm.replicas.family import FlatFamily
 from hpctherm.wang_landau.layout import Layout
 
 
@@ -18,7 +18,7 @@ def rms(values: np.ndarray) -> float:
 
 
 class Density:
-    def __init__(self, family: Any, settings: WangLandau, layout: Layout, state: State) -> None:
+    def __init__(self, family: FlatFamily, settings: WangLandau, layout: Layout, state: State) -> None:
         self.family, self.settings, self.layout, self.state = family, settings, layout, state
         self.schedule = state["schedule"][:, 0]
         self.cells = np.flatnonzero(state["ln_g"] != books.UNSEEN)
@@ -35,10 +35,11 @@ class Density:
         self.cut_above = bool(highest >= layout.bins.edges[-1] - slack or self.shown.stop < len(parents))
         whole = not self.cut_below and (family.cut_is_domain or not self.cut_above)
         self.is_absolute = bool(family.log_volume is not None and whole)
+        self.log_total = (family.log_volume or 0.0) * self.is_absolute
 
     def normalised(self, ln_g: np.ndarray) -> np.ndarray:
         total = np.logaddexp.reduce(self.merged(ln_g), axis=1, keepdims=True)
-        return ln_g - total + (self.family.log_volume if self.is_absolute else 0)
+        return ln_g - total + self.log_total
 
     def slopes(self, ln_g: np.ndarray) -> Links:
         """The steps of the weights within each window. A group's excess of visits is its share of the noise."""

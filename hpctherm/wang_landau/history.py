@@ -1,13 +1,14 @@
 """What a Wang-Landau run remembers of its past: its error at each review, and a bounded set of snapshots."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from hpctherm.job import WangLandau
 from hpctherm.kernels import windows as books
 from hpctherm.method import State
+from hpctherm.replicas.family import FlatFamily
+from hpctherm.wang_landau.layout import Layout
 
 MAX_SNAPSHOTS = 64
 FIRST_SNAPSHOT = 100_000
@@ -51,20 +52,20 @@ class History:
     def remark(self) -> str:
         return f"error {self.reviews[-1, 1]:.2g}" if len(self.reviews) and self.reviews[-1, 1] > 0 else ""
 
-    def extended(self, sampler: Any, state: State, reviewing: bool) -> "History":
+    def extended(self, family: FlatFamily, layout: Layout, state: State, reviewing: bool) -> "History":
         from hpctherm.wang_landau.density import Density
         from hpctherm.wang_landau.verdict import judge
 
-        steps, schedule = sampler.clock.steps, state["schedule"][:, 0]
+        steps, schedule = int(state["steps"]), state["schedule"][:, 0]
         settled, snapping = schedule[:, books.PHASE].min() > books.FLATTENING, steps >= self.next_snapshot
-        density = Density(sampler.family, self.settings, sampler.layout, state)
+        density = Density(family, self.settings, layout, state)
         error = density.rms_error if settled else np.nan
         if reviewing:
             passed = error <= (self.settings.target_error or 0) and all(check.passed for check in judge(density))
             milestones = schedule[:, books.FLAT_COUNT].min() + schedule[:, books.SEEN].sum()
             self.reviews = np.vstack([self.reviews, [steps, error, passed, milestones]])
         if snapping:
-            ln_g = np.full(len(sampler.layout.bins.unsplit()), np.nan, np.float32)
+            ln_g = np.full(len(layout.bins.unsplit()), np.nan, np.float32)
             ln_g[density.parents] = density.merged(density.best if settled else density.wang_landau)[0]
             extremes = (
                 schedule[:, books.PHASE].min(),

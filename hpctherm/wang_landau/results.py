@@ -1,27 +1,26 @@
 """From a Wang-Landau state to the estimates in the output."""
 
-from typing import Any
-
 import numpy as np
 
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.analysis.thermodynamics import DESCRIPTIONS, Spectrum
 from hpctherm.job import WangLandau
-from hpctherm.kernels import windows as books
 from hpctherm.kernels.walkers import KEEP_EVERY
-from hpctherm.method import Check, Entry, State, estimate
+from hpctherm.method import Check, Entries, Entry, State, estimate
+from hpctherm.models.system import System
 from hpctherm.replicas.best import best_entries
+from hpctherm.replicas.family import FlatFamily
 from hpctherm.wang_landau.density import Density
-from hpctherm.wang_landau.history import COLUMNS, History, passage_times
+from hpctherm.wang_landau.diagnostics import snapshot_entries, transition_entries, window_entries
+from hpctherm.wang_landau.history import History
 from hpctherm.wang_landau.layout import Layout
 from hpctherm.wang_landau.verdict import judge
 
 BIN = ("bin",)
-Entries = dict[str, Entry]
 
 
 def summarise(
-    family: Any, settings: WangLandau, layout: Layout, state: State, history: History
+    family: FlatFamily, settings: WangLandau, layout: Layout, state: State, history: History
 ) -> tuple[Entries, list[Check]]:
     density = Density(family, settings, layout, state)
     entries = window_entries(density)
@@ -33,8 +32,8 @@ def summarise(
         spectrum = spectrum_of(density)
         entries |= density_entries(density) | mean_entries(density, spectrum) | thermal_entries(density, spectrum)
         entries |= transition_entries(density) | snapshot_entries(density, history)
-        if "kept_states" in state:
-            entries |= system_entries(density)
+        if isinstance(family.model, System):
+            entries |= system_entries(density, family.model.start.shape)
         checks = judge(density)
     if target := settings.target_error:
         message = f"the RMS error of ln g is {density.rms_error:.2g}, for a target of {target:g}"
@@ -114,7 +113,7 @@ def mean_entries(density: Density, spectrum: Spectrum) -> Entries:
                 f"summary/mean_{name}", *from_replicates(average), f"<{name}> under the base density", ()
             )
             if density.is_absolute:
-                integral = from_replicates(average * np.exp(density.family.log_volume))
+                integral = from_replicates(average * np.exp(density.log_total))
                 entries |= estimate(
                     f"summary/integral_{name}", *integral, f"the integral of {name} times the base density", ()
                 )
@@ -146,80 +145,7 @@ def thermal_entries(density: Density, spectrum: Spectrum) -> Entries:
     return entries
 
 
-def window_entries(density: Density) -> Entries:
-    layout, schedule, tracks = density.layout, density.schedule, density.state["tracks"]
-    ends = layout.bins.centres[schedule[:, [books.BOTTOM, books.TOP]].astype(int)]
-    totals, steps = tracks.sum(axis=(1, 2)), density.state["round"] * density.settings.walkers
-    with np.errstate(invalid="ignore"):
-        rates = totals[:, books.SWAPS] / totals[:, books.OFFERS]
-    columns = {
-        "energy_min": (ends[:, 0], "the lowest bin seen"),
-        "energy_max": (ends[:, 1], "the highest bin seen"),
-        "phase": ([books.PHASES[int(phase)] for phase in schedule[:, books.PHASE]], "the window's phase"),
-        "increment": (schedule[:, books.INCREMENT], "what a visit adds to ln g"),
-        "flat_histograms": (schedule[:, books.FLAT_COUNT].astype(int), "how many there have been"),
-        "steps": (
-            np.full(len(ends), steps * (density.settings.swap_every or density.family.swap_every)),
-            "of its walkers, scouting included",
-        ),
-        "swap_rate": (rates, "the share of swaps with the next window that were taken"),
-        "fewest_crossings": (
-            tracks[:, 0, :, books.CROSSINGS].min(axis=1).astype(int),
-            "of any of its walkers, in this phase",
-        ),
-    }
-    entries = {f"windows/{name}": Entry(*column, ("window",)) for name, column in columns.items()}
-    for name, taken in zip(("climb_steps", "descent_steps"), passage_times(tracks), strict=True):
-        entries[f"summary/{name}"] = Entry(taken, COLUMNS[name])
-    return entries
-
-
-def transition_entries(density: Density) -> Entries:
-    """Both matrices are banded, over the bins that were walked."""
-    layout, state, bins = density.layout, density.state, density.bins
-    jumps = np.arange(-layout.band, layout.band + 1)
-    if "proposed" in state:
-        proposed, accepted = density.by_bin(state["proposed"]), density.by_bin(state["accepted"])
-        proposed, outside = proposed[:, :-1], proposed[:, -1]
-        tried = proposed.sum(axis=1) + outside
-        accepted = accepted / accepted.sum(axis=1, keepdims=True)
-    else:  # Spins count every possible flip, so what the weights would accept is known without sampling it.
-        proposed, tried = (
-            density.by_bin(state["flows"].sum(axis=1)),
-            density.by_bin(state["trials"]).sum(axis=1) * density.family.size,
-        )
-        ln_g = np.full(len(layout.bins) + 2 * layout.band, np.inf)
-        ln_g[bins + layout.band] = density.best[0]
-        gain = density.best[0][:, None] - ln_g[bins[:, None] + jumps + layout.band]
-        proposed = np.where(np.isfinite(gain), proposed, 0)
-        accepted = proposed / tried[:, None] * np.exp(np.minimum(gain, 0)) * density.family.willingness
-        accepted[:, layout.band] += 1 - accepted.sum(axis=1)
-    axes = ("bin", "jump")
-    return {
-        "transitions/bin": Entry(bins, "the number of each walked bin; a jump adds to it", BIN),
-        "transitions/energy": Entry(layout.bins.centres[bins], "its level or centre", BIN),
-        "transitions/jump": Entry(jumps, "the target bin less the present one", ("jump",)),
-        "transitions/proposed": Entry(proposed / tried[:, None], "the chance of proposing each jump", axes),
-        "transitions/outside": Entry(
-            1 - proposed.sum(axis=1) / tried, "the chance of an invalid, outside or longer proposal", BIN
-        ),
-        "transitions/accepted": Entry(accepted, "the chance of each jump in a step; refusals count as jump 0", axes),
-    }
-
-
-def snapshot_entries(density: Density, history: History) -> Entries:
-    if not len(history.rows):
-        return {}
-    entries = {
-        f"snapshots/{name}": Entry(values, text, ("snapshot",))
-        for (name, text), values in zip(COLUMNS.items(), history.rows.T, strict=True)
-    }
-    return entries | {
-        "snapshots/ln_g": Entry(history.ln_g[:, density.parents], "NaN for bins not yet seen", ("snapshot", "bin"))
-    }
-
-
-def system_entries(density: Density) -> Entries:
+def system_entries(density: Density, shape: tuple[int, ...]) -> Entries:
     state, layout, entries = density.state, density.layout, {}
     if (checks := state["slow_checks"].sum(axis=(0, 1, 2)))[0]:
         entries["summary/rolled_back"] = Entry(checks[1] / checks[0], "the share of blocks that failed the slow check")
@@ -239,7 +165,7 @@ def system_entries(density: Density) -> Entries:
     cells = order[np.unique(density.rank[order], return_index=True)[1]]
     kept = state["kept_states"][cells]
     counts = np.minimum(np.ceil(state["trials"][cells] / KEEP_EVERY), kept.shape[2]).astype(int)
-    states = kept.reshape(*kept.shape[:3], *density.family.model.start.shape)
+    states = kept.reshape(*kept.shape[:3], *shape)
     return entries | {
         "kept/states": Entry(
             states, "[walked bin][group][k]: recent states, drawn from the base density within the bin"

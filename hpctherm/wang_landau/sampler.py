@@ -12,9 +12,12 @@ from hpctherm.kernels import windows as books
 from hpctherm.kernels.exchange import FIELD
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.windows import UNSEEN
-from hpctherm.method import Check, Counters, Entry, Plan, Progress, State, Team
+from hpctherm.method import Check, Counters, Entries, Plan, Progress, State, Team
 from hpctherm.replicas.bins import Bins, unreachable
 from hpctherm.replicas.chain import audit
+from hpctherm.replicas.family import FlatFamily
+from hpctherm.replicas.flat_spins import FlatSpinFamily
+from hpctherm.replicas.flat_systems import FlatSystem
 from hpctherm.replicas.place import share_out
 from hpctherm.wang_landau import regrid
 from hpctherm.wang_landau.block import WindowBlock
@@ -40,8 +43,8 @@ class Clock(Counters):
 class WangLandauSampler:
     name = "wang_landau"
 
-    def __init__(self, family: Any, settings: WangLandau, seed: int, team: Team) -> None:
-        self.family, self.settings, self.seed, self.team = family, settings, seed, team
+    def __init__(self, family: FlatFamily, settings: WangLandau, seed: int, team: Team) -> None:
+        self.family, self.model, self.settings, self.seed, self.team = family, family.model, settings, seed, team
         self.clock, self.history = Clock(), History(settings)
         self.blocks: list[WindowBlock] = []
         self.phase = books.SCOUTING
@@ -97,8 +100,9 @@ class WangLandauSampler:
     def enter(self) -> tuple[Bins, np.ndarray, np.ndarray, float]:
         """Return the bins, a configuration inside them for each walker, energies known to occur, and a length."""
         family, settings = self.family, self.settings
-        if hasattr(family, "survey"):
+        if isinstance(family, FlatSystem):
             return family.survey(int(keys(self.seed, Purpose.PILOT)[0]))
+        assert isinstance(family, FlatSpinFamily)
         scout = self.make_block(self.whole(family.whole_range), range(1), Purpose.PILOT)
         target = family.wanted if len(family.wanted) else family.whole_range
         (packed,) = harvest(scout, 0, target, np.array([[0, len(family.wanted)]]), ENTRY_PATIENCE)
@@ -123,7 +127,7 @@ class WangLandauSampler:
         reviewing = clock.round == clock.next_review
         if reviewing or clock.steps >= snapshot:
             state = self.snapshot(light=True)
-            self.history = self.team.at_root(lambda: self.history.extended(self, state, reviewing))
+            self.history = self.team.at_root(lambda: self.history.extended(self.family, self.layout, state, reviewing))
             if reviewing:
                 clock.next_review = math.ceil(REVIEW_RATIO * clock.round)
                 self.review(state)
@@ -240,7 +244,7 @@ class WangLandauSampler:
     def progress(self) -> Progress:
         return Progress(books.PHASES[self.phase], self.clock.steps, self.settings.steps, "steps", self.history.remark())
 
-    def summarise(self, state: State) -> tuple[dict[str, Entry], list[Check]]:
+    def summarise(self, state: State) -> tuple[Entries, list[Check]]:
         from hpctherm.wang_landau.results import summarise
 
         return summarise(self.family, self.settings, self.layout, state, self.history)

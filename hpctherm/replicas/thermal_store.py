@@ -1,4 +1,4 @@
-"""A block of Ising replicas at fixed temperatures, laid out for the kernel that its job chose."""
+"""A store of Ising replicas at fixed temperatures, laid out for the kernel that its job chose."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from hpctherm.kernels.words import STRETCH
 from hpctherm.method import State
 from hpctherm.replicas.graph import Graph
 from hpctherm.replicas.place import Place, round_up, to_words
-from hpctherm.replicas.spins import SpinBlock, make_streams
+from hpctherm.replicas.spins import SpinStore, make_streams
 
 if TYPE_CHECKING:
     from hpctherm.replicas.thermal_spins import ThermalSpins
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 CLUSTER_SWEEPS = 8
 
 
-class ThermalBlock(SpinBlock):
+class ThermalSpinStore(SpinStore):
     def __init__(self, family: "ThermalSpins", place: Place, terms: np.ndarray, seed: int) -> None:
         self.family, graph, couplings = family, family.graph, family.couplings(place)
         if family.uses_bits:
@@ -104,7 +104,6 @@ class ThermalBlock(SpinBlock):
         )
 
     def heat(self, betas: np.ndarray, scales: np.ndarray, tuning: bool) -> None:
-        """Put each slot at its own beta and scale."""
         rule, unit = self.data.rule, self.family.lane.unit
         slope = 2 * betas * scales * unit
         if self.data.clusters:
