@@ -99,7 +99,7 @@ def test_a_temperature_that_is_two_percent_off_is_caught(monkeypatch):
 
 
 def test_rare_flips_have_their_exact_probability():
-    """Below 2^-16, only the bits that settle a tie can break a bond."""
+    """Below 2^-16, only the bits that a chunk shares can break a bond."""
     pairs = Ising.from_edges(np.arange(4096).reshape(-1, 2))
     result = temper(pairs, betas=[6.0, 7.0], copies=32, warmup=10, sweeps=10_000)
     assert_agrees(result, "energy", -2048 * np.tanh(result.beta))
@@ -110,7 +110,7 @@ def test_errors_cover_flips_that_are_too_rare_to_be_seen():
     model, betas = model_of(lattice(4, 4)), [0.2, 0.4, 0.7, 1.2, 1.4, 1.5, 1.6, 1.7, 1.9, 3]
     runs = [temper(model, seed, betas=betas, sweeps=10_000) for seed in range(20)]
     for name, exact in exact_rungs(model, runs[0]).items():
-        assert np.abs([scores(result, name, exact) for result in runs]).max() < 4, name
+        assert np.abs([scores(result, name, exact) for result in runs]).max() < 5, name  # Of 1,600 values.
     assert runs[0].heat_capacity[-1] == 0 and runs[0].heat_capacity_error[-1] < 0.01
 
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpctherm.kernels.draws import CHUNK
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.lanes import Adjacency, edges_of
-from hpctherm.kernels.thresholds import CHUNK, draw_thresholds
+from hpctherm.kernels.thresholds import draw_thresholds
 from hpctherm.kernels.vector import Vector, convert, full, load, store, to_mask, where
-from hpctherm.kernels.words import add_eight, full_add
+from hpctherm.kernels.words import add_eight, full_add, transpose
 
 WORDS = 16
 MAX_DEGREE = 14  # With one more value for "never", a count fits in four bits.
@@ -100,16 +101,12 @@ def sweep_bits(model: Bits, rule: Any, words: np.ndarray, energy: np.ndarray, sw
     sites, lanes = len(model.work), full(0, np.int8, WORDS)
     for first in range(0, len(words), WORDS):
         held = min(WORDS, len(words) - first)
-        for word in range(held):
-            for site in range(sites):
-                model.work[site, word] = words[first + word, site]
+        transpose(words[first:], model.work, held, sites)
         for _ in range(sweeps):
             for start in range(0, sites, CHUNK):
                 count = min(CHUNK, sites - start)
                 draw_thresholds(rule, model.thresholds, start, count, first, lanes)
                 for step in range(count):
                     update(model, start + step, load(model.thresholds, step * WORDS, WORDS))
-        for word in range(held):
-            for site in range(sites):
-                words[first + word, site] = model.work[site, word]
+        transpose(model.work, words[first:], sites, held)
         count_energy(model, energy, first, held)

@@ -4,13 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpctherm.kernels.draws import CHUNK, convert_draw, draw_chunk, prepare, whole_draws
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.lanes import Adjacency
-from hpctherm.kernels.random import fill_draws, keyed_draw
+from hpctherm.kernels.random import keyed_draw
 from hpctherm.kernels.spin_observables import difference
-from hpctherm.kernels.thresholds import CHUNK
-from hpctherm.kernels.vector import full, load, store, to_word
-from hpctherm.kernels.words import ONE, bit_of
+from hpctherm.kernels.vector import Vector, at_most, convert, full, load, store, to_word, where
+from hpctherm.kernels.words import ONE
+
+
+class Bonding(NamedTuple):
+    streams: np.ndarray
+    chance: np.ndarray  # [slot]: 2^32 times the chance that a satisfied bond joins a Wolff cluster.
+
+
+@prepare.register(Bonding)
+def prepare_bonding(rule: Bonding, shared: Vector, first: int) -> Vector:
+    return whole_draws(load(rule.chance, first, shared), shared)
+
+
+@convert_draw.register(Bonding)
+def may_join(rule: Bonding, limit: Vector, draw: Vector, out: np.ndarray) -> Vector:
+    return where(convert(draw, limit) < limit, full(-1, out, draw), 0)
 
 
 class Clusters(NamedTuple):
@@ -18,14 +33,13 @@ class Clusters(NamedTuple):
     every: int  # Sweeps between moves.
     wolff: bool  # Else Houdayer.
     movers: np.ndarray  # A word for each row: the slots that start a cluster.
-    keys: np.ndarray
+    key: np.uint64
     copy_offset: int
     bonds: np.ndarray
     bond_of: np.ndarray  # [edge]
-    streams: np.ndarray
-    chance: np.ndarray  # [slot]: 2^32 times the chance that a satisfied bond joins a Wolff cluster.
+    bonding: Bonding
     antiferro: np.uint64  # All ones if the couplings are negative.
-    draws: np.ndarray
+    joins: np.ndarray
     open_bonds: np.ndarray
     differ: np.ndarray
     member: np.ndarray
@@ -60,13 +74,12 @@ def flood(moves: Clusters) -> None:
 @inline
 def open_satisfied(moves: Clusters, row: np.ndarray, first: int) -> None:
     lanes, bonds = full(0, np.uint32, 64), moves.bonds
-    chance = load(moves.chance, first, lanes)
     for start in range(0, len(bonds), CHUNK):
         count = min(CHUNK, len(bonds) - start)
-        fill_draws(moves.draws, count, moves.streams, first, lanes)
+        draw_chunk(moves.bonding, moves.joins, count, first, lanes, at_most(lanes, 32))
         for bond in range(start, start + count):
             satisfied = ~(row[bonds[bond, 0]] ^ row[bonds[bond, 1]] ^ moves.antiferro)
-            moves.open_bonds[bond] = satisfied & to_word(load(moves.draws, (bond - start) * 64, lanes) < chance)
+            moves.open_bonds[bond] = satisfied & to_word(load(moves.joins, (bond - start) * 64, lanes) < 0)
 
 
 @inline
@@ -84,13 +97,12 @@ def flip_clusters(moves: Clusters, words: np.ndarray, tick: int) -> None:
             for bond in range(len(bonds)):
                 moves.open_bonds[bond] = differ[bonds[bond, 0]] & differ[bonds[bond, 1]]
         moves.member[:] = 0
-        for slot in range(64 * word, 64 * word + 64):
-            # The move leaves `differ` as it is, so any choice of site that looks only at it is reversible.
-            for attempt in range(16 if movers & bit_of(slot) else 0):
-                site = keyed_draw(moves.keys[slot], 16 * tick + attempt) % np.uint64(sites)
-                if moves.wolff or differ[site] & bit_of(slot):
-                    moves.member[site] |= bit_of(slot)
-                    break
+        # Slots try the same sites, so that their clusters grow in step and a site is visited few times.
+        # The move leaves `differ` as it is, so any choice of site that looks only at it is reversible.
+        for attempt in range(1 if moves.wolff else 16):
+            site = keyed_draw(moves.key, 16 * tick + attempt) % np.uint64(sites)
+            moves.member[site] |= movers if moves.wolff else movers & differ[site]
+            movers &= ~moves.member[site]
         flood(moves)
         shift, following = np.uint64(moves.copy_offset), words[min(word + 1, len(words) - 1)]
         for site in range(0, len(row), 16):

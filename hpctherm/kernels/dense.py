@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpctherm.kernels.draws import CHUNK
 from hpctherm.kernels.jit import inline
-from hpctherm.kernels.thresholds import CHUNK, draw_thresholds
-from hpctherm.kernels.vector import full, load, lowest_bit, store, to_word
-from hpctherm.kernels.words import ONE, bit_of, swap_spins
+from hpctherm.kernels.thresholds import draw_thresholds
+from hpctherm.kernels.vector import HAS_MASKS, Vector, full, load, lowest_bit, store, to_word
+from hpctherm.kernels.words import ALL, ONE, bit_of, swap_spins, transpose
+
+SPAN = 128 if HAS_MASKS else 64  # Fields that are held in registers while flips are added to them.
 
 
 class Dense(NamedTuple):
@@ -20,61 +23,105 @@ class Dense(NamedTuple):
     fields: np.ndarray  # [row][padded site]
     row_of: np.ndarray  # [slot]: a swap exchanges these, and moves no fields.
     known: np.ndarray  # The spins that the fields belong to.
-    thresholds: np.ndarray
-    by_lane: np.ndarray  # The same, as [lane][site].
+    thresholds: np.ndarray  # [site][lane]
+    by_lane: np.ndarray
+    near: np.ndarray  # [lane][site]: one chunk's fields,
+    spins: np.ndarray  # its spins at the start, in a word for each lane,
+    wanting: np.ndarray  # and the sites still ahead that would flip now.
+    busy: np.ndarray  # The lanes that have any.
+    flips: np.ndarray  # [lane][flip]: where its row of `doubled` starts,
+    negations: np.ndarray  # and -1 if it turned down, or else 0.
+    counts: np.ndarray  # [lane]
 
 
 @inline
-def add_row(fields: np.ndarray, row: np.ndarray, up: bool) -> None:
-    negation = int(up) - 1  # A branch here would be mispredicted half the time.
-    for at in range(0, len(row), 64):
-        store(fields, at, load(fields, at, 64) + ((load(row, at, 64) ^ negation) - negation))
+def note_flip(model: Dense, lane: int, site: int, was_up: int) -> None:
+    count = model.counts[np.uint64(lane)]
+    at = np.uint64(lane * CHUNK + count)
+    model.flips.flat[at], model.negations.flat[at] = site * model.doubled.shape[1], -was_up
+    model.counts[np.uint64(lane)] = count + 1
 
 
 @inline
-def catch_up(model: Dense, words: np.ndarray, word: int) -> None:
-    for site in range(len(model.doubled)):
-        changed = words[word, site] ^ model.known[word, site]
-        while changed:
-            slot = 64 * word + lowest_bit(changed)
-            add_row(model.fields[model.row_of[slot]], model.doubled[site], (words[word, site] & bit_of(slot)) != 0)
-            changed &= changed - ONE
+def add_flips(model: Dense, first: int, lanes: int) -> None:
+    """Add one chunk's flips to the fields, a tile of the matrix at a time, which then stays in cache."""
+    for at in range(0, len(model.doubled), SPAN):
+        for lane in range(lanes):
+            flips, negations, downs = model.flips[lane], model.negations[lane], 0
+            fields = model.fields[model.row_of[first + lane]]
+            total = load(fields, at, SPAN)
+            for flip in range(model.counts[lane]):
+                total += load(model.doubled, flips[flip] + at, SPAN) ^ negations[flip]
+                downs -= negations[flip]
+            store(fields, at, total + downs)
 
 
 @inline
-def visit_chunk(model: Dense, row: np.ndarray, slot: int, start: int, count: int) -> float:
-    """Update one slot's sites in order, going straight from flip to flip. Return the change of energy."""
-    fields, bit, rise = model.fields[model.row_of[slot]], bit_of(slot), 0.0
-    spins, thresholds = to_word((load(row, start, CHUNK) & bit) != 0), load(model.by_lane, (slot & 63) * CHUNK, CHUNK)
-    ahead = ~np.uint64(0) >> np.uint64(CHUNK - count)
-    while True:
-        wanting = (to_word(load(fields, start, CHUNK) > thresholds) ^ spins) & ahead
-        if not wanting:
-            return 2 * model.unit * rise
-        site = start + lowest_bit(wanting)
-        ahead &= ~(wanting ^ (wanting - ONE))
-        row[site] ^= bit
-        up = (row[site] & bit) != 0
-        rise += (1 - 2 * int(up)) * float(fields[site])
-        add_row(fields, model.doubled[site], up)
+def spins_of(row: np.ndarray, start: int, lane: int) -> np.uint64:
+    return to_word((load(row, start, CHUNK) & bit_of(lane)) != 0)
+
+
+@inline
+def catch_up(model: Dense, row: np.ndarray, known: np.ndarray, first: int, lanes: int) -> None:
+    for start in range(0, len(row), CHUNK):
+        if to_word(load(row, start, CHUNK) != load(known, start, CHUNK)):
+            for lane in range(lanes):
+                before, model.counts[lane] = spins_of(known, start, lane), 0
+                changed = before ^ spins_of(row, start, lane)
+                while changed:
+                    step = lowest_bit(changed)
+                    note_flip(model, lane, start + step, np.int64(before >> np.uint64(step) & ONE))
+                    changed &= changed - ONE
+            add_flips(model, first, lanes)
+
+
+@inline
+def look_ahead(model: Dense, lane: int, near: Vector, ahead: np.uint64, busy: int) -> int:
+    """Find the sites ahead that a lane would flip, and list the lane if there are any."""
+    at = np.uint64(lane)
+    store(model.near, lane * CHUNK, near)
+    model.wanting[at] = (to_word(near > load(model.by_lane, lane * CHUNK, CHUNK)) ^ model.spins[at]) & ahead
+    model.busy[np.uint64(busy)] = lane
+    return busy + (model.wanting[at] != 0)
+
+
+@inline
+def visit_chunk(model: Dense, row: np.ndarray, energy: np.ndarray, first: int, start: int, sites: int) -> None:
+    """Go straight from flip to flip. A flip must wait for its lane's last, so the lanes take turns."""
+    inside, busy = ALL >> np.uint64(CHUNK - sites), 0
+    for lane in range(len(energy)):
+        model.spins[lane], model.counts[lane] = spins_of(row, start, lane), 0
+        busy = look_ahead(model, lane, load(model.fields[model.row_of[first + lane]], start, CHUNK), inside, busy)
+    while busy:
+        turns, busy = busy, 0
+        for turn in range(turns):
+            lane = np.int64(model.busy[turn])
+            at = np.uint64(lane)
+            step = np.uint64(lowest_bit(model.wanting[at]))
+            site, was_up = start + np.int64(step), np.int64(model.spins[at] >> step & ONE)
+            row[np.uint64(site)] ^= bit_of(lane)
+            energy[at] += 2 * model.unit * ((2 * was_up - 1) * np.int64(model.near[at, step]))
+            note_flip(model, lane, site, was_up)
+            change = (load(model.doubled, site * model.doubled.shape[1] + start, CHUNK) ^ -was_up) + was_up
+            near = load(model.near, lane * CHUNK, CHUNK) + change
+            busy = look_ahead(model, lane, near, inside & (~ONE << step), busy)
 
 
 @inline
 def sweep_dense(model: Dense, rule: Any, words: np.ndarray, energy: np.ndarray, slots: int, sweeps: int) -> None:
-    sites, lanes = len(model.doubled), full(0, np.int8, 64)
-    for word in range(len(words)):
-        catch_up(model, words, word)
+    sites = len(model.doubled)
+    for first in range(0, slots, 64):
+        row, known, lanes = words[first // 64], model.known[first // 64], min(64, slots - first)
+        catch_up(model, row, known, first, lanes)
         for _ in range(sweeps):
             for start in range(0, sites, CHUNK):
                 count = min(CHUNK, sites - start)
-                draw_thresholds(rule, model.thresholds, start, count, 64 * word, lanes)
-                for step in range(count):
-                    for lane in range(64):
-                        model.by_lane[lane, step] = model.thresholds[step * 64 + lane]
-                for slot in range(64 * word, min(64 * word + 64, slots)):
-                    energy[slot] += visit_chunk(model, words[word], slot, start, count)
+                draw_thresholds(rule, model.thresholds, start, count, first, full(0, np.int8, 64))
+                transpose(model.thresholds, model.by_lane, CHUNK, 64)
+                visit_chunk(model, row, energy[first : first + lanes], first, start, count)
+                add_flips(model, first, lanes)
         for site in range(sites):
-            model.known[word, site] = words[word, site]
+            known[site] = row[site]
 
 
 @inline

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hpctherm.kernels import replicas
+from hpctherm.kernels.draws import CHUNK, Plain, draw_plainly, plain_draw
 from hpctherm.kernels.elementary import log_ratio
 from hpctherm.kernels.exchange import Chain
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.lanes import Lanes, byte_of, local_field, spins_at
-from hpctherm.kernels.random import fill_draws
 from hpctherm.kernels.spins import register_storage
-from hpctherm.kernels.thresholds import CHUNK
 from hpctherm.kernels.vector import (
     Vector,
     absolute,
@@ -26,12 +25,11 @@ from hpctherm.kernels.vector import (
     store_mask,
     where,
 )
-from hpctherm.kernels.windows import PHASE, SCOUTING, Windows, note_offers, tally
+from hpctherm.kernels.windows import PHASE, SCOUTING, Windows, cells_of, note_offers, tally
 from hpctherm.kernels.words import count_up
 
 LANES = 32
-LAZINESS = 63  # One move in 64 is skipped. Without that, Metropolis in a fixed order is not ergodic.
-WILLINGNESS = LAZINESS / (LAZINESS + 1)
+WILLINGNESS = 63 / 64  # Unless some moves are skipped, Metropolis in a fixed order is not ergodic.
 
 
 class FlatSpins(NamedTuple):
@@ -42,15 +40,15 @@ class FlatSpins(NamedTuple):
     best: np.ndarray
     masks: np.ndarray
     model: Lanes
-    streams: np.ndarray
+    plain: Plain
     tally_every: int  # Steps; at most CHUNK.
     count_every: int  # Steps; a multiple of that.
     positions: np.ndarray  # The lanes' energies, in bins from the origin; float32 holds whole levels exactly.
-    draws: np.ndarray
     allowances: np.ndarray
     jumps: np.ndarray
     counts: np.ndarray
     extremes: np.ndarray
+    magnetizations: np.ndarray
     spare: np.ndarray
 
 
@@ -62,23 +60,30 @@ def after_flip(spins: FlatSpins, row: np.ndarray, site: int, first: int, positio
 
 
 @inline
+def weight_at(ln_g: np.ndarray, position: Vector, low: int, high: int) -> Vector:
+    """Return ln g; outside the window, that of its last bin."""
+    index = reinterpret(convert(position, np.int32) - low, np.uint32)
+    return gather(ln_g, where(index < high - low - 1, index, high - low - 1))
+
+
+@inline
 def take_steps(spins: FlatSpins, windows: Windows, window: int, first: int, site: int, steps: int) -> None:
     row, sites = spins.words[first // 64], len(spins.model.adjacency.offsets) - 1
     position, slope = load(spins.positions, 0, LANES), 2 * spins.model.unit / windows.axis.unit
     low, high = windows.bounds[window, 0], windows.bounds[window, 1]
-    ln_g, shift = windows.ln_g, windows.bounds[window, 2]
-    fill_draws(spins.draws, steps, spins.streams, first, position)
+    start, stop = cells_of(windows, window)
+    ln_g = windows.ln_g[start:stop]
+    fraction, top = draw_plainly(spins.plain, steps, first, position)[0], full(WILLINGNESS * 2**16, np.float32, LANES)
     for step in range(steps):
-        draw = load(spins.draws, step * LANES, LANES)
-        odd = convert(reinterpret((draw >> 1) | 1, np.int32), np.float32)
-        allowance = log_ratio(full(2.0**31, np.float32, LANES), odd)
-        store(spins.allowances, step * LANES, where((draw & LAZINESS) == 0, -np.inf, allowance))
-    weight = gather(ln_g, convert(position, np.int32) + shift)
+        draw = plain_draw(spins.plain, step, position)
+        store(spins.allowances, step * LANES, where(draw < top, log_ratio(top, draw + fraction), -np.inf))
+    weight = weight_at(ln_g, position, low, high)
     for step in range(steps):
+        # Each step waits for the weights of the last, so all that can be is done beside the gather, not after it.
         offered = after_flip(spins, row, site, first, position, slope)
-        inside = ~(offered < low) & (offered < high)
-        new_weight = gather(ln_g, convert(where(inside, offered, position), np.int32) + shift)
-        taken = inside & (new_weight - weight < convert(load(spins.allowances, step * LANES, LANES), np.float64))
+        new_weight = weight_at(ln_g, offered, low, high)
+        allowance = where(~(offered < low) & (offered < high), load(spins.allowances, step * LANES, LANES), -np.inf)
+        taken = new_weight - weight < convert(allowance, np.float64)
         position, weight = where(taken, offered, position), where(taken, new_weight, weight)
         store_mask(row, byte_of(site, first), spins_at(row, site, first, position) ^ taken)
         site = site + 1 if site + 1 < sites else 0
@@ -114,7 +119,7 @@ def measure(spins: FlatSpins, windows: Windows, window: int, first: int) -> None
     count_flips(spins, windows, first)
     row, axis = spins.words[first // 64], windows.axis
     sites = len(spins.model.adjacency.offsets) - 1
-    store(spins.draws, 0, convert(absolute(2 * count_up(row, 0, len(row), spins.spare) - sites), np.uint32))
+    store(spins.magnetizations, 0, absolute(2 * count_up(row, 0, len(row), spins.spare) - sites))
     for lane in range(LANES):
         index, group = int(spins.positions[lane]), (first + lane) % len(windows.trials)
         cell = index + windows.bounds[window, 2]
@@ -122,7 +127,7 @@ def measure(spins: FlatSpins, windows: Windows, window: int, first: int) -> None
         windows.trials[group, cell] += 1
         windows.sums[group, cell, 0] += excess
         windows.sums[group, cell, 1] += excess * excess
-        windows.sums[group, cell, 2] += spins.draws[(first + lane) % 64]
+        windows.sums[group, cell, 2] += spins.magnetizations[(first + lane) % 64]
         for jump in range(len(spins.counts)):
             windows.flows[group, cell, jump] += spins.counts[jump, lane]
         lowest, highest = spins.extremes[0, lane], spins.extremes[1, lane]

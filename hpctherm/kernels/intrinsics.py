@@ -76,6 +76,11 @@ class Code:
         order = ir.VectorType(INT32, len(lanes))([INT32(lane) for lane in lanes])
         return self.builder.shuffle_vector(first, second, order)
 
+    def join(self, parts: list[Any]) -> Any:
+        while len(parts) > 1:
+            parts = [self.shuffle(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
     def address(
         self, array: Any, array_type: Any, index: Any, index_type: Any, target: Any, by_byte: bool = False
     ) -> Any:

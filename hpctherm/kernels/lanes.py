@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpctherm.kernels.draws import CHUNK
 from hpctherm.kernels.jit import inline
-from hpctherm.kernels.thresholds import CHUNK, draw_thresholds
+from hpctherm.kernels.thresholds import draw_thresholds
 from hpctherm.kernels.vector import (
     Vector,
+    add_where,
     convert,
     full,
     load,
     load_mask,
+    load_repeated,
     multiply_add,
     store,
     store_mask,
@@ -37,7 +40,8 @@ class Lanes(NamedTuple):
     doubled: np.ndarray  # 2 J: [edge], or [edge][64] where lanes hold different samples.
     all_down: np.ndarray  # Each site's field when all its neighbours are down, laid out likewise.
     unit: float  # The coupling that is stored as 1.
-    wide: np.ndarray  # Its type can hold the sum of a chunk's fields.
+    run: int  # The lane type can hold the sum of so many fields,
+    wide: np.ndarray  # and this array's type that of a chunk.
     block: Any  # An unsigned integer with a bit for each lane of a block.
     thresholds: np.ndarray
 
@@ -55,7 +59,7 @@ def edges_of(adjacency: Adjacency, site: int) -> tuple[int, int]:
 @inline
 def coefficient(values: np.ndarray, index: int, first: int, lanes: Vector) -> Vector:
     if values.ndim == 1:
-        return full(values[np.uint64(index)], values, lanes)
+        return load_repeated(values, np.int64(index), lanes)
     return load(values, np.int64(index) * 64 + (first & 63), lanes)
 
 
@@ -75,9 +79,18 @@ def local_field(model: Lanes, row: np.ndarray, site: int, first: int, lanes: Vec
     field = coefficient(model.all_down, site, first, lanes)
     start, degree = edges_of(model.adjacency, site)
     for step in range(degree):
-        up = spins_at(row, model.adjacency.neighbours[np.uint64(start + step)], first, lanes)
-        field = where(up, field + coefficient(model.doubled, start + step, first, lanes), field)
+        byte = byte_of(model.adjacency.neighbours[np.uint64(start + step)], first)
+        field = add_where(field, coefficient(model.doubled, start + step, first, lanes), row, byte)
     return field
+
+
+@inline
+def update(model: Lanes, row: np.ndarray, site: int, first: int, threshold: Vector) -> Vector:
+    """Return half the change of energy."""
+    field = local_field(model, row, site, first, threshold)
+    before = add_where(full(0, field, field), field, row, byte_of(site, first))
+    store_mask(row, byte_of(site, first), field > threshold)
+    return where(field > threshold, before - field, before)
 
 
 @inline
@@ -92,11 +105,11 @@ def sweep_lanes(model: Lanes, rule: Any, words: np.ndarray, energy: np.ndarray, 
                 count = min(CHUNK, sites - start)
                 draw_thresholds(rule, model.thresholds, start, count, first, lanes)
                 rise = full(0, model.wide, lanes)
-                for step in range(count):
-                    field = local_field(model, row, start + step, first, lanes)
-                    up = field > load(model.thresholds, step * width(lanes), lanes)
-                    before = where(spins_at(row, start + step, first, lanes), field, 0)
-                    rise += convert(where(up, before - field, before), rise)
-                    store_mask(row, byte_of(start + step, first), up)
+                for part in range(0, count, model.run):
+                    partial = full(0, model.thresholds, lanes)
+                    for step in range(part, min(part + model.run, count)):
+                        threshold = load(model.thresholds, step * width(lanes), lanes)
+                        partial += update(model, row, start + step, first, threshold)
+                    rise += convert(partial, rise)
                 total = multiply_add(convert(rise, np.float64), 2 * model.unit, load(energy, first, lanes))
                 store(energy, first, total)

@@ -5,7 +5,10 @@ from enum import IntEnum
 import numpy as np
 
 from hpctherm.kernels.jit import inline
-from hpctherm.kernels.vector import Vector, convert, halves, load, store, unzip, where, width, zip_lanes
+from hpctherm.kernels.vector import (
+    Vector,
+    convert,
+)
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MIX_A, MIX_B = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -55,24 +58,6 @@ def keyed_uniform(key: Vector, tick: int) -> Vector:
 
 
 @inline
-def load_streams(streams: np.ndarray, first: int, like: Vector) -> Vector:
-    """`streams` is [4][slot]."""
-    row = streams.shape[1]
-    return (
-        load(streams, first, like),
-        load(streams, first + row, like),
-        load(streams, first + 2 * row, like),
-        load(streams, first + 3 * row, like),
-    )
-
-
-@inline
-def store_streams(streams: np.ndarray, first: int, state: Vector) -> None:
-    for part in range(4):
-        store(streams, first + part * streams.shape[1], state[part])
-
-
-@inline
 def sfc32(state: Vector) -> Vector:
     """Doty-Humphrey's small fast counting generator: return (32 bits a lane, the next state)."""
     a, b, c, counter = state
@@ -87,41 +72,3 @@ def sfc64(state: Vector) -> Vector:
     draw = a + b + counter
     turned = (c << np.uint64(24)) | (c >> np.uint64(40))
     return draw, (b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), turned + draw, counter + np.uint64(1))
-
-
-@inline
-def fill_draws(draws: np.ndarray, count: int, streams: np.ndarray, first: int, lanes: Vector) -> None:
-    """Write `count` rows of 32-bit draws."""
-    state = load_streams(streams, first, lanes)
-    for row in range(count):
-        draw, state = sfc32(state)
-        store(draws, row * width(lanes), draw)
-    store_streams(streams, first, state)
-
-
-@inline
-def fill_halves(draws: np.ndarray, count: int, streams: np.ndarray, first: int, lanes: Vector) -> None:
-    """Write `count` rows of 16-bit draws; each of a lane's words serves two rows.
-
-    Even and odd lanes run in vectors of their own, so that their halves fall into place without shuffles.
-    """
-    state = load_streams(streams, first, lanes)
-    a, b, c, counter = unzip(state[0]), unzip(state[1]), unzip(state[2]), unzip(state[3])
-    even, odd = (a[0], b[0], c[0], counter[0]), (a[1], b[1], c[1], counter[1])
-    for row in range(0, count, 2):
-        low, even = sfc32(even)
-        high, odd = sfc32(odd)
-        store(draws, row * width(lanes), halves((low & 0xFFFF) | (high << 16)))
-        store(draws, (row + 1) * width(lanes), halves((low >> 16) | (high & 0xFFFF0000)))
-    for part in range(4):
-        store(streams, first + part * streams.shape[1], zip_lanes(even[part], odd[part]))
-
-
-@inline
-def draw_where(streams: np.ndarray, first: int, mask: Vector) -> Vector:
-    """Draw 32 bits in the masked lanes. The others keep their state, so no lane depends on its neighbours."""
-    old = load_streams(streams, first, mask)
-    draw, new = sfc32(old)
-    for part in range(4):
-        store(streams, first + part * streams.shape[1], where(mask, new[part], old[part]))
-    return draw

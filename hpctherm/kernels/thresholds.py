@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpctherm.kernels.draws import Plain, convert_draw, draw_chunk, draw_plainly, plain_draw, prepare, whole_draws
 from hpctherm.kernels.elementary import log_ratio
 from hpctherm.kernels.jit import generic, inline
-from hpctherm.kernels.random import draw_where, fill_draws, fill_halves
 from hpctherm.kernels.vector import (
     Vector,
+    at_most,
     convert,
     full,
     load,
@@ -20,36 +21,28 @@ from hpctherm.kernels.vector import (
     reinterpret,
     round_down,
     store,
-    to_word,
     where,
     width,
 )
 
-CHUNK = 64  # Sites whose thresholds are drawn together; they stay in the first-level cache.
-
 
 class Logistic(NamedTuple):
-    """Computes thresholds from 31 random bits."""
+    """Computes thresholds."""
 
-    streams: np.ndarray
-    draws: np.ndarray
+    plain: Plain
     spread: np.ndarray  # 1 / (2 beta scale unit), for each slot.
     pull: np.ndarray  # -2 beta.
     fields: np.ndarray | None
 
 
 class Table(NamedTuple):
-    """For bond fields that take few values, counts those that the threshold passes.
-
-    A draw has a sign and 15 bits, and 32 more settle a tie, so probabilities are resolved to 2^-48.
-    """
+    """For bond fields that take few values, counts those that the threshold passes. A draw has a sign and 15 bits."""
 
     streams: np.ndarray
-    draws: np.ndarray
     levels: tuple[int, ...]  # One entry for each positive value of the field, so that loops unroll.
     step: int  # Between those values.
-    leading: np.ndarray  # [level][slot]: the first 15 bits of the chance that |threshold| passes the level.
-    trailing: np.ndarray  # The next 32 bits.
+    chances: np.ndarray  # [level][slot]: 2^31 times the chance that |threshold| passes the level.
+    limits: np.ndarray  # [level][lane]: the same for one chunk, in whole draws less 2^15.
 
 
 @inline
@@ -61,39 +54,31 @@ def with_field(x: Vector, pull: Vector, fields: np.ndarray | None, site: int) ->
 
 @generic
 def draw_thresholds(rule: Any, out: np.ndarray, start: int, count: int, first: int, lanes: Vector) -> None:
-    """Fill `count` rows of `out` for the sites from `start` and the slots from `first`."""
-    fill_draws(rule.draws, count, rule.streams, first, lanes)
+    """Fill `count` rows of `out`, for the sites from `start` and the slots from `first`."""
+    draw_chunk(rule, out, count, first, lanes, at_most(lanes, 32))
+
+
+@draw_thresholds.register(Logistic)
+def compute_thresholds(rule: Logistic, out: np.ndarray, start: int, count: int, first: int, lanes: Vector) -> None:
+    above, below = draw_plainly(rule.plain, count, first, lanes)
     spread, pull = load(rule.spread, first, lanes), load(rule.pull, first, lanes)
     for row in range(count):
-        # Odd, so that neither side of the ratio is zero and an impossible flip stays impossible.
-        odd = reinterpret((load(rule.draws, row * width(lanes), lanes) >> 1) | 1, np.int32)
-        logit = log_ratio(convert(odd, np.float32), convert(odd ^ 0x7FFFFFFE, np.float32))
+        draw = plain_draw(rule.plain, row, lanes)
+        logit = log_ratio(draw + above, (0xFFFF - draw) + below)
         threshold = with_field(convert(logit, spread), pull, rule.fields, start + row) * spread
         store(out, row * width(lanes), round_down(threshold, out))
 
 
-@inline
-def settle_ties(rule: Table, size: Vector, tied: Vector, first: int) -> Vector:
-    extra = draw_where(rule.streams, first, tied)
-    passed = full(0, np.int16, size)
-    for at in range(first, rule.leading.size, rule.leading.shape[1]):
-        below = (size == load(rule.leading, at, size)) & (extra < load(rule.trailing, at, size))
-        passed = where(below, passed - 1, passed)
-    return passed
+@prepare.register(Table)
+def prepare_table(rule: Table, shared: Vector, first: int) -> None:
+    for level in range(len(rule.levels)):
+        limit = whole_draws(load(rule.chances, level * rule.chances.shape[1] + first, shared), shared)
+        store(rule.limits, level * width(shared), convert(limit - 0x8000, np.int16))
 
 
-@draw_thresholds.register(Table)
-def draw_by_table(rule: Table, out: np.ndarray, start: int, count: int, first: int, lanes: Vector) -> None:
-    fill_halves(rule.draws, count, rule.streams, first, lanes)
-    for row in range(count):
-        draw = load(rule.draws, row * width(lanes), lanes)
-        size = draw & 0x7FFF
-        passed, nearest = full(0, np.int16, lanes), full(0xFFFF, np.uint16, lanes)  # `passed` counts down.
-        for level in range(len(rule.levels)):
-            gap = size - load(rule.leading, level * rule.leading.shape[1] + first, lanes)
-            passed += reinterpret(gap, np.int16) >> 15
-            nearest = where(gap < nearest, gap, nearest)
-        if to_word(nearest == 0):
-            passed += settle_ties(rule, size, nearest == 0, first)
-        threshold = (passed * -rule.step) ^ (reinterpret(draw, np.int16) >> 15)
-        store(out, row * width(lanes), convert(threshold, out))
+@convert_draw.register(Table)
+def count_threshold(rule: Table, prepared: None, draw: Vector, out: np.ndarray) -> Vector:
+    signed, passed = reinterpret(draw, np.int16), full(0, np.int16, draw)
+    for level in range(len(rule.levels)):
+        passed = where((signed | -0x8000) < load(rule.limits, level * width(draw), draw), passed + rule.step, passed)
+    return convert(passed ^ (signed >> 15), out)

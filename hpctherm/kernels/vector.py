@@ -1,6 +1,6 @@
 """Explicit SIMD for numba.
 
-Nothing here names an instruction set: LLVM splits a wide vector to fit the processor. Arithmetic keeps
+LLVM splits a wide vector to fit the processor, and nothing here needs a particular one. Arithmetic keeps
 the element type and wraps, a scalar operand is cast to it, and comparisons give masks (boolean vectors).
 Loads and stores index a contiguous array by flat element, and check no bounds.
 """
@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin
+from numba.core.registry import cpu_target
 
 from hpctherm.kernels.intrinsics import (
     INT32,
@@ -27,6 +28,7 @@ from hpctherm.kernels.intrinsics import (
 )
 
 Vector = Any
+HAS_MASKS = "+avx512bw" in cpu_target.target_context.codegen().magic_tuple()[2]  # It may change speed, never results.
 
 
 def aligned(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -35,6 +37,11 @@ def aligned(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
     buffer = np.zeros(size + 64, np.uint8)
     skip = -buffer.ctypes.data % 64
     return buffer[skip : skip + size].view(dtype).reshape(shape)
+
+
+def repeated(values: np.ndarray) -> np.ndarray:
+    """Repeat narrow values to fill 32 bits, since processors spread those over a vector at no cost."""
+    return np.repeat(values, max(4 // values.itemsize, 1))
 
 
 def binary(keys: list[Any], emit: Callable[..., Any], gives_mask: bool = False) -> None:
@@ -98,6 +105,19 @@ def load(array: Any, index: Any, like: Any) -> Any:
 
 
 @instruction
+def load_repeated(array: Any, index: Any, like: Any) -> Any:
+    """Fill a vector with entry `index` of an array that came from `repeated`."""
+    vector, times = VectorType(array.dtype, width_of(like)), max(32 // array.dtype.bitwidth, 1)
+
+    def emit(code: Code, a: Any, i: Any, _: Any) -> Any:
+        entries = vector if times == 1 else VectorType(types.int32, vector.width // times)
+        address = code.address(a, array, code.builder.mul(i, i.type(times)), index, code.type(entries.dtype))
+        return code.builder.bitcast(code.spread(code.builder.load(address), entries.dtype, entries), code.type(vector))
+
+    return vector, emit
+
+
+@instruction
 def store(array: Any, index: Any, vector: Any) -> Any:
     assert array.dtype == vector.dtype
     return types.none, lambda code, a, i, value: code.builder.store(
@@ -151,6 +171,23 @@ def multiply_add(*operands: Any) -> Any:
     return vector, lambda code, *values: code.call(
         "fmuladd", vector, *(code.spread(*pair, vector) for pair in zip(values, operands, strict=True))
     )
+
+
+@instruction
+def majority(words: Any, *_: Any) -> Any:
+    """Return the bits that are set in at least two of three vectors of 64-bit words."""
+
+    def plain(code: Code, a: Any, b: Any, c: Any) -> Any:
+        return code.builder.or_(code.builder.and_(a, b), code.builder.and_(c, code.builder.xor(a, b)))
+
+    def ternary(code: Code, *values: Any) -> Any:  # LLVM does not find this one instruction by itself.
+        part = code.type(VectorType(words.dtype, 8))
+        signature = ir.FunctionType(part, [part, part, part, INT32])
+        logic = cgutils.get_or_insert_function(code.builder.module, signature, "llvm.x86.avx512.pternlog.q.512")
+        parts = ([code.shuffle(each, each, range(at, at + 8)) for each in values] for at in range(0, words.width, 8))
+        return code.join([code.builder.call(logic, [*three, INT32(0xE8)]) for three in parts])
+
+    return words, ternary if HAS_MASKS else plain
 
 
 @instruction
@@ -220,6 +257,36 @@ def zip_lanes(even: Any, odd: Any) -> Any:
 
 
 @instruction
+def transpose_tile(source: Any, row: Any, column: Any, target: Any) -> Any:
+    """Copy the 8 x 8 elements from source[row, column] to target[column, row]."""
+    line = VectorType(source.dtype, 8)
+
+    def emit(code: Code, a: Any, i: Any, j: Any, b: Any) -> None:
+        builder = code.builder
+
+        def lines(array: Any, kind: Any, first: Any, start: Any) -> list[Any]:
+            length = builder.extract_value(code.context.make_array(kind)(code.context, builder, array).shape, 1)
+            places = (builder.add(builder.mul(builder.add(first, first.type(k)), length), start) for k in range(8))
+            return [code.address(array, kind, place, types.intp, code.type(line)) for place in places]
+
+        rows = [builder.load(address, align=1) for address in lines(a, source, i, j)]
+        for _ in range(3):
+            orders = [0, 8, 1, 9, 2, 10, 3, 11], [4, 12, 5, 13, 6, 14, 7, 15]
+            rows = [code.shuffle(rows[k], rows[k + 4], order) for k in range(4) for order in orders]
+        for value, address in zip(rows, lines(b, target, j, i), strict=True):
+            builder.store(value, address, align=1)
+
+    return types.none, emit
+
+
+@instruction
+def at_most(like: Any, limit: Any) -> Any:
+    """Return a vector whose only meaning is its width, the smaller of the two."""
+    vector = VectorType(types.int8, min(width_of(like), width_of(limit)))
+    return vector, lambda code, *_: code.type(vector)(None)
+
+
+@instruction
 def halves(vector: Any) -> Any:
     """See each 32-bit lane as two of 16 bits, the low half first."""
     result = VectorType(types.uint16, 2 * vector.width)
@@ -246,13 +313,40 @@ def lowest_bit(word: Any) -> Any:
     return types.intp, lambda code, value: code.builder.cttz(value, ir.IntType(1)(0))
 
 
+def read_mask(code: Code, array: Any, array_type: Any, byte: Any, byte_type: Any, lanes: int) -> Any:
+    bits = code.builder.load(code.address(array, array_type, byte, byte_type, ir.IntType(lanes), True), align=1)
+    return code.builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
+
+
 @instruction
 def load_mask(words: Any, byte: Any, like: Any) -> Any:
     """Read a bit for each lane, starting at a byte of the array."""
     mask = VectorType(types.boolean, width_of(like))
-    return mask, lambda code, a, i, _: code.builder.bitcast(
-        code.builder.load(code.address(a, words, i, byte, ir.IntType(mask.width), True), align=1), code.type(mask)
-    )
+    return mask, lambda code, a, i, _: read_mask(code, a, words, i, byte, mask.width)
+
+
+@instruction
+def add_where(total: Any, term: Any, words: Any, byte: Any) -> Any:
+    """Add `term` in the lanes whose bit is set, reading the bits as `load_mask` does.
+
+    Without mask registers, floats are quickest as a product with rows of a table of zeros and ones.
+    """
+
+    def masked(code: Code, a: Any, b: Any, array: Any, index: Any) -> Any:
+        mask = read_mask(code, array, words, index, byte, total.width)
+        return code.builder.select(mask, (code.builder.fadd if is_float(total) else code.builder.add)(a, b), a)
+
+    def tabled(code: Code, a: Any, b: Any, array: Any, index: Any) -> Any:
+        builder, row = code.builder, code.type(VectorType(total.dtype, 8))
+        rows = ir.ArrayType(row, 256)([row([float(value >> bit & 1) for bit in range(8)]) for value in range(256)])
+        name = f"ones.{total.dtype}"
+        table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, rows, "linkonce_odr")
+        bits = code.address(array, words, index, byte, ir.IntType(8), True)
+        values = [builder.load(builder.gep(bits, [INT32(part)])) for part in range(total.width // 8)]
+        parts = [builder.load(builder.gep(table, [INT32(0), builder.zext(value, INT32)])) for value in values]
+        return code.call("fmuladd", total, code.join(parts), b, a)
+
+    return total, tabled if is_float(total) and not HAS_MASKS else masked
 
 
 @instruction

@@ -6,7 +6,19 @@ Rows are padded with zeros to a multiple of 64 sites. A packed configuration has
 import numpy as np
 
 from hpctherm.kernels.jit import inline, kernel
-from hpctherm.kernels.vector import Vector, convert, full, load, load_mask, store, store_mask, to_mask, where
+from hpctherm.kernels.vector import (
+    Vector,
+    convert,
+    full,
+    load,
+    load_mask,
+    majority,
+    store,
+    store_mask,
+    to_mask,
+    transpose_tile,
+    where,
+)
 
 ONE, ALL = np.uint64(1), np.uint64(2**64 - 1)
 STRETCH = 2048  # Sites that stay in cache while each slot takes its turn.
@@ -78,9 +90,19 @@ def copy_spins(target: np.ndarray, words: np.ndarray, masks: np.ndarray, slots: 
 
 
 @inline
+def transpose(source: np.ndarray, target: np.ndarray, rows: int, columns: int) -> None:
+    for row in range(0, rows - 7, 8):
+        for column in range(0, columns - 7, 8):
+            transpose_tile(source, row, column, target)
+    for row in range(rows):
+        for column in range(columns & -8 if row < rows & -8 else 0, columns):
+            target[column, row] = source[row, column]
+
+
+@inline
 def full_add(a: Vector, b: Vector, c: Vector) -> tuple[Vector, Vector]:
     """Add three bits in every position: return (sum, carry)."""
-    return a ^ b ^ c, (a & b) | (c & (a ^ b))
+    return a ^ b ^ c, majority(a, b, c)
 
 
 @inline
@@ -107,7 +129,7 @@ def add_bits(counts: Vector, row: np.ndarray, start: int, stop: int, weight: int
 @inline
 def count_up(row: np.ndarray, start: int, stop: int, spare: np.ndarray) -> Vector:
     """Count the set bits at each of the 64 positions of row[start:stop]. `spare` holds 24 words."""
-    blocks = (stop - start) // 64 if stop - start >= 128 else 0
+    blocks = (stop - start) // 64
     total = convert(add_bits(full(0, np.uint8, 64), row, start + 64 * blocks, stop, 1), np.int32)
     if blocks:
         zero = full(0, np.uint64, 8)

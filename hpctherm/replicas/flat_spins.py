@@ -7,8 +7,8 @@ import numpy as np
 
 from hpctherm.errors import InputError
 from hpctherm.job import WangLandau
+from hpctherm.kernels.draws import CHUNK, make_plain
 from hpctherm.kernels.flat_spins import LANES, FlatSpins
-from hpctherm.kernels.thresholds import CHUNK
 from hpctherm.kernels.vector import aligned
 from hpctherm.method import State
 from hpctherm.models.ising import Ising
@@ -94,15 +94,15 @@ class FlatSpinStore(SpinStore):
             self.best,
             masks=np.zeros(len(self.words), np.uint64),
             model=graph.lanes(couplings, family.lane, 1, graph.fields),
-            streams=self.streams,
+            plain=make_plain(self.streams),
             tally_every=tally_every,
             count_every=round_up(max(graph.sites * (1 + band // 32), 4 * band), tally_every),
             positions=aligned(LANES, precision),
-            draws=aligned(CHUNK * LANES, np.uint32),
             allowances=aligned(CHUNK * LANES, np.float32),
             jumps=aligned(CHUNK * LANES, np.int8),
             counts=aligned((2 * band + 1, LANES), np.int32),
             extremes=aligned((2, LANES), precision),
+            magnetizations=aligned(64, np.int32),
             spare=aligned(24, np.uint64),
         )
         self.refresh()

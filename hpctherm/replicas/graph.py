@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from hpctherm.kernels.adjacency import NEIGHBOURHOOD, colour_sites, list_neighbours
+from hpctherm.kernels.draws import CHUNK
 from hpctherm.kernels.lanes import Adjacency, Lanes
-from hpctherm.kernels.thresholds import CHUNK
-from hpctherm.kernels.vector import aligned
+from hpctherm.kernels.vector import aligned, repeated
 from hpctherm.models.ising import Ising
 from hpctherm.replicas.lane_type import LaneType
 from hpctherm.replicas.place import round_up
@@ -47,12 +47,13 @@ class Graph:
         all_down = np.zeros((self.sites, *couplings.shape[1:]))
         if np.any(joined := self.degrees > 0):
             all_down[joined] = -np.add.reduceat(units, self.adjacency.offsets[:-1][joined])
-        all_down += kind.in_units(fields)
+        doubled, all_down = kind.cast(2 * units), kind.cast(all_down + kind.in_units(fields))
         return Lanes(
             self.adjacency,
-            kind.cast(2 * units),
-            kind.cast(all_down),
+            doubled if couplings.ndim > 1 else repeated(doubled),
+            all_down if couplings.ndim > 1 else repeated(all_down),
             kind.unit,
+            run=int(min(np.iinfo(kind.dtype).max / max(kind.reach, 1), CHUNK)) if kind.is_integer else CHUNK,
             wide=np.zeros(0, WIDER[kind.dtype]),
             block=kind.block(slots),
             thresholds=aligned(CHUNK * 64, kind.dtype),

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba.core.registry import cpu_target
 
-from hpctherm.kernels.vector import aligned
+from hpctherm.kernels.vector import HAS_MASKS, aligned
 from hpctherm.replicas.place import round_up
 
 
@@ -44,12 +43,8 @@ class LaneType:
 
     def block(self, slots: int) -> Any:
         """Choose how many lanes to sweep together. It changes the speed, and never the results."""
-        size = np.dtype(self.dtype).itemsize
-        features = cpu_target.target_context.codegen().magic_tuple()[2]
-        widest = 256 // size if "+avx512bw" in features else 64 // min(size, 4)
-        if widest >= 64 and round_up(slots, 64) <= 1.25 * round_up(slots, 32):
-            return np.uint64(0)
-        return np.uint32(0) if widest >= 32 else np.uint16(0)
+        has_registers = np.dtype(self.dtype).itemsize <= (4 if HAS_MASKS else 2)
+        return np.uint64(0) if has_registers and round_up(slots, 64) <= 1.25 * round_up(slots, 32) else np.uint32(0)
 
 
 def common_unit(values: np.ndarray) -> float | None:

@@ -8,6 +8,7 @@ import numpy as np
 from hpctherm.errors import InputError
 from hpctherm.job import Tempering
 from hpctherm.kernels.bits import MAX_DEGREE, WORDS
+from hpctherm.kernels.dense import SPAN
 from hpctherm.kernels.spin_observables import QUICK, THOROUGH
 from hpctherm.kernels.vector import aligned
 from hpctherm.models.ising import Ising
@@ -19,7 +20,7 @@ from hpctherm.replicas.thermal_store import ThermalSpinStore
 TABLE_SIZES = 3, 6, 10  # Past ten levels, computing a threshold is quicker than counting.
 BIT_KERNEL_SAMPLES = 16
 CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level cache holds.
-DENSE_DEGREE = 160  # Plus 0.4 times the sites: where keeping local fields beats summing them.
+DENSE_DEGREE = 125  # Plus 0.35 times the sites: where keeping local fields beats summing them.
 
 
 class ThermalSpins(SpinFamily):
@@ -54,7 +55,7 @@ class ThermalSpins(SpinFamily):
         single = self.is_single_enough(settings, strongest)
         self.lane = LaneType.choose(model.couplings, strongest, single, may_be_whole=not self.is_gaussian)
         drift = 1e-3 if self.lane.dtype is np.float32 else 1e-9
-        self.is_dense = bool(not model.shape and degrees.mean() >= DENSE_DEGREE + 0.4 * model.size)
+        self.is_dense = bool(not model.shape and degrees.mean() >= DENSE_DEGREE + 0.35 * model.size)
         if self.is_dense and not self.lane.is_integer:
             # Kept fields must be integers. Rounding each coupling errs like a random walk over the neighbours.
             self.is_dense = self.is_single_enough(settings, strongest * math.sqrt(degrees.max()) / 2**7)
@@ -131,7 +132,9 @@ class ThermalSpins(SpinFamily):
     @functools.cached_property
     def matrix(self) -> np.ndarray:
         """2 J, in the lane type."""
-        matrix, (i, j) = aligned((self.size, self.graph.padded), self.lane.dtype), self.graph.bonds.T
+        # One more cache line keeps the rows of a tile from competing for a few sets of the cache.
+        padded = round_up(self.size, SPAN) + 64 // np.dtype(self.lane.dtype).itemsize
+        matrix, (i, j) = aligned((self.size, padded), self.lane.dtype), self.graph.bonds.T
         matrix[i, j] = matrix[j, i] = self.lane.cast(2 * self.lane.in_units(self.model.couplings))
         return matrix
 

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hpctherm.kernels.bits import WORDS, Bits
-from hpctherm.kernels.clusters import Clusters
+from hpctherm.kernels.clusters import Bonding, Clusters
 from hpctherm.kernels.dense import Dense
+from hpctherm.kernels.draws import CHUNK, make_plain
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.spin_observables import Probes
 from hpctherm.kernels.spins import Spins
-from hpctherm.kernels.thresholds import CHUNK, Logistic, Table
+from hpctherm.kernels.thresholds import Logistic, Table
 from hpctherm.kernels.vector import aligned
 from hpctherm.kernels.words import STRETCH
 from hpctherm.method import State
@@ -55,13 +56,13 @@ class ThermalSpinStore(SpinStore):
     def make_rule(self, streams: np.ndarray) -> Any:
         family, count = self.family, streams.shape[1]
         if levels := len(family.levels):
-            leading, trailing = aligned((levels, count), np.uint16), aligned((levels, count), np.uint32)
-            return Table(streams, aligned(CHUNK * 64, np.uint16), (0,) * levels, family.step, leading, trailing)
+            chances, limits = aligned((levels, count), np.uint32), aligned((levels, 64), np.int16)
+            return Table(streams, (0,) * levels, family.step, chances, limits)
         fields = None
         if family.has_field:
             fields = (self.graph.fields / family.lane.unit).astype(family.precision)
         spread, pull = aligned((2, count), family.precision)
-        return Logistic(streams, aligned(CHUNK * 64, np.uint32), spread, pull, fields)
+        return Logistic(make_plain(streams), spread, pull, fields)
 
     def make_probes(self) -> Probes:
         place, planes = self.place, self.family.planes
@@ -88,14 +89,13 @@ class ThermalSpinStore(SpinStore):
             every=CLUSTER_SWEEPS,
             wolff=wolff,
             movers=to_words((rung < place.rungs.stop) & (wolff | ((copy % 2 == 0) & (copy < place.copies - 1)))),
-            keys=keys(seed, Purpose.CLUSTER, *place.coordinates),
+            key=keys(seed, Purpose.CLUSTER)[0],
             copy_offset=place.width,
             bonds=graph.bonds,
             bond_of=graph.bond_of,
-            streams=self.streams,
-            chance=np.zeros(place.padded, np.uint32),
+            bonding=Bonding(self.streams, np.zeros(place.padded, np.uint32)),
             antiferro=np.uint64(0 if self.family.is_ferro else 2**64 - 1),
-            draws=aligned(CHUNK * 64, np.uint32),
+            joins=aligned(CHUNK * 64, np.int8),
             open_bonds=np.zeros(len(graph.bonds), np.uint64),
             differ=aligned(graph.padded, np.uint64),
             member=aligned(graph.padded, np.uint64),
@@ -107,13 +107,12 @@ class ThermalSpinStore(SpinStore):
         rule, unit = self.data.rule, self.family.lane.unit
         slope = 2 * betas * scales * unit
         if self.data.clusters:
-            self.data.clusters.chance[:] = np.minimum(-np.expm1(-slope) * 2.0**32, 2**32 - 1)
+            self.data.clusters.bonding.chance[:] = np.minimum(-np.expm1(-slope) * 2.0**32, 2**32 - 1)
         if self.family.uses_bits:
             slope = betas = np.resize(slope[::64], rule.streams.shape[1])
         if isinstance(rule, Table):
             rarity = np.exp(-np.outer(self.family.levels, slope))
-            fraction, rule.leading[:] = np.modf(2.0**16 * rarity / (1 + rarity))
-            rule.trailing[:] = fraction * 2.0**32
+            rule.chances[:] = np.rint(2.0**32 * rarity / (1 + rarity))
         else:
             # Held inside the range of the type, so that beta = 0 gives a huge threshold and never a NaN.
             limit = float(np.finfo(self.family.precision).max) ** 0.6
@@ -148,11 +147,22 @@ def bit_model(graph: Graph, negative: np.ndarray) -> Bits:
 
 
 def dense_model(family: "ThermalSpins", place: Place) -> Dense:
-    units, dtype, sites = family.lane.in_units(family.model.couplings), family.lane.dtype, family.graph.padded
-    fields = aligned((place.padded, sites), dtype)
-    fields[:] = family.lane.cast(-sum(np.bincount(ends, units, sites) for ends in family.graph.bonds.T))
-    known, buffers = (
-        aligned((place.padded // 64, sites), np.uint64),
-        (aligned(64 * CHUNK, dtype), aligned((64, CHUNK), dtype)),
+    units, dtype, padded = family.lane.in_units(family.model.couplings), family.lane.dtype, family.matrix.shape[1]
+    fields = aligned((place.padded, padded), dtype)
+    fields[:] = family.lane.cast(-sum(np.bincount(ends, units, padded) for ends in family.graph.bonds.T))
+    return Dense(
+        family.matrix,
+        family.lane.unit,
+        fields,
+        row_of=np.arange(place.padded),
+        known=aligned((place.padded // 64, family.graph.padded), np.uint64),
+        thresholds=aligned((CHUNK, 64), dtype),
+        by_lane=aligned((64, CHUNK), dtype),
+        near=aligned((64, CHUNK), dtype),
+        spins=np.zeros(64, np.uint64),
+        wanting=np.zeros(64, np.uint64),
+        busy=np.zeros(64, np.uint8),
+        flips=np.zeros((64, CHUNK), np.int64),
+        negations=np.zeros((64, CHUNK), dtype),
+        counts=np.zeros(64, np.int64),
     )
-    return Dense(family.matrix, family.lane.unit, fields, np.arange(place.padded), known, *buffers)

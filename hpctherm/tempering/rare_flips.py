@@ -12,7 +12,7 @@ MISSED = 2  # So many of them are added to the error, in quadrature.
 
 def widened_errors(entries: Entries, record: Record, family: ThermalSpins) -> Entries:
     beta, model, size = record.grid.beta, family.model, family.size
-    count, pairs = record.counts("energy").sum(), max(record.counts("overlap2").sum() / 2, 1)  # A copy is in two.
+    count, pairs = (max(record.counts(name).sum(), 1) for name in ("energy", "overlap2"))
     dearest = 2 * beta * (record.grid.scale * model.strengths().max() + np.abs(model.fields).max())
     cost = np.minimum(dearest, np.log(count * size))  # In kT. Dearer flips add less, being rarer still.
     one_flip = {
