@@ -146,6 +146,18 @@ def files():
     show(rows, "samples of 8^3", "MB", "seconds to load", "report", "report --html", "resume and save", text=[0])
 
 
+def solving():
+    """The same time limit for all, so what is shown is the cost of reading, starting and reporting."""
+    rows = []
+    for size in 1000, 10_000, 100_000:
+        Path("instance.txt").write_text("".join(instance_lines(graph(size, 10), 0)))
+        hpctherm.solve("instance.txt", "ising-minus", time_limit=0.01)
+        by_api = timed(hpctherm.solve, "instance.txt", "ising-minus", time_limit=1)[0]
+        by_command = command("solve", "instance.txt", "--format=ising-minus", "--time-limit=1", "--json")
+        rows.append([f"{size:,}", by_api - 1, by_command - 1])
+    show(rows, "solve: spins of degree 10", "seconds past the limit: API", "CLI", text=[0])
+
+
 def clusters():
     """Error squared times time, for a quantity that mixes slowly, without the moves over that with them."""
     cases = [("wolff", "magnetization_abs", lattice(side, side), 0.38, 0.5) for side in (12, 32, 64)] + [
@@ -174,4 +186,4 @@ def clusters():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        main("Features", spin_tempering, walks, files, clusters)
+        main("Features", spin_tempering, walks, files, solving, clusters)

@@ -40,6 +40,14 @@ def ranks(quiet: bool = False) -> Iterator["Ranks"]:
         sys.exit(error.exit_code)
 
 
+def duration(text: str) -> float:
+    from hpctherm.job import seconds
+
+    with contextlib.suppress(ValueError):
+        return float(text)
+    return seconds(text)
+
+
 def once(work: Callable[[], Any]) -> None:
     with ranks() as team:
         team.at_root(work)
@@ -131,7 +139,9 @@ def run(path: Path, overrides: tuple[str, ...], quiet: bool) -> None:
 @click.option("--maximize", is_flag=True, help="Maximise an objective that the format minimises.")
 @click.option("--problem", type=int, help="Which problem of an orlib file, counting from 1.")
 @click.option("--target", type=float, help="Stop at this value, in the file's own terms.")
-@click.option("--time-limit", type=float, help="Stop after this many seconds; 60 by default.")
+@click.option(
+    "--time-limit", type=duration, metavar="TIME", help="Stop after so many seconds, or 10m or 2h; 60 by default."
+)
 @click.option("--seed", type=int)
 @click.option("--output", type=PATH, help="Save to this HDF5 file, and go on from it next time.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of text.")
@@ -162,6 +172,8 @@ def solve(
             value = f"{found.name} {found.objective:.15g}{verdict[found.reached_target]}"
             click.echo(f"# {value}; {found.seconds:.3g} s, seed {found.seed}")
             click.echo("\n".join(f"{label} {value}" for label, value in found.assignment.items()))
+            if sys.stdout.isatty():  # The first line has scrolled away.
+                click.echo(f"# {value}")
     leave(code or CHECK_FAILED * (found.reached_target is False))
 
 
@@ -177,15 +189,16 @@ def leave(code: int) -> None:
 @click.option(
     "--table",
     type=click.Choice(["results", "thermodynamics", "samples"]),
-    default="results",
-    help="Which table --csv writes.",
+    help="Which table --csv writes; results by default.",
 )
 @click.option("--html", type=PATH, help="Also write a page with figures to this file.")
 @click.option("--merge", is_flag=True, help="Pool the tempering runs that differ only in their seeds.")
 def report(
-    paths: tuple[Path, ...], as_json: bool, csv: Path | None, table: str, html: Path | None, merge: bool
+    paths: tuple[Path, ...], as_json: bool, csv: Path | None, table: str | None, html: Path | None, merge: bool
 ) -> None:
     """Show results, checks and progress, of a running job too."""
+    if table and not csv:
+        click.echo("hpctherm: --table chooses what --csv writes, and does nothing without it", err=True)
 
     def work() -> None:
         from hpctherm.report import merging, tables
@@ -195,7 +208,7 @@ def report(
         results = merging.merge(results) if merge else results
         with writing(csv, html):
             if csv:
-                tables.write_csv(results, csv, table)
+                tables.write_csv(results, csv, table or "results")
             if html:
                 from hpctherm.report.page import as_html
 

@@ -123,6 +123,14 @@ def test_a_long_enough_run_passes_whatever_its_size(couplings, samples, rungs):
     ]
 
 
+def test_reweighting_the_short_series_of_many_samples_is_not_biased():
+    model, settings = lattice(3, 4, couplings="pm", samples=2048), {"copies": 2, "warmup": 200, "sweeps": 4000}
+    coarse = temper(model, betas=np.linspace(0.2, 1, 5), **settings)
+    fine = temper(model, betas=np.linspace(0.2, 1, 9), **settings)
+    for name, (value, _) in coarse.thermodynamics(1 / fine.beta).items():
+        assert_agrees(fine, name, value, limit=2)  # The samples are the same, so their scatter cancels.
+
+
 def test_reweighting_matches_pymbar_and_enumeration():
     from pymbar import MBAR
 

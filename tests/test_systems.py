@@ -35,6 +35,12 @@ def test_the_single_well_with_default_settings(dimension):
     assert_agrees(result, "summary/integral_energy", ball(dimension) * dimension / (dimension + 2))
 
 
+def test_the_microcanonical_error_covers_that_of_taking_differences():
+    result = walk(well(3), steps=1e7, **RANGE)
+    assert_agrees(result, "beta", 0.5 / result.energy, limit=3)
+    assert result.beta_error[-3] < 0.1 * result.beta[-3]
+
+
 def test_errors_are_honest_over_many_seeds():
     runs = [walk(well(10), seed, steps=1e6, windows=1 + seed % 2, **RANGE) for seed in range(40)]
     found = {

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hpctherm.analysis.jackknife import Estimate, from_replicates
 
+NAMES = "ln_z", "energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder"
 BLOCKS = 16  # Of time, for the jackknife of one sample.
 CLASSES = 512  # Of energy, for each rung: far finer than a rung's distribution.
 
@@ -55,9 +56,8 @@ def histogram(energies: np.ndarray, magnetizations: np.ndarray, blocks: int) -> 
         np.bincount(block * count + index, np.abs(magnetizations).ravel() ** power, blocks * count)
         for power in (0, 1, 2, 4)
     ]
-    return np.bincount(index, energies.ravel()) / np.bincount(index), np.reshape(sums, (4, blocks, count)).swapaxes(
-        0, 1
-    )
+    levels = np.bincount(index, energies.ravel()) / np.bincount(index)
+    return levels, np.reshape(sums, (4, blocks, count)).swapaxes(0, 1)
 
 
 def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimate]:
@@ -68,20 +68,22 @@ def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimat
     spins = result["series/magnetization"][rungs] if "series/magnetization" in result else np.ones_like(series)
     guesses = result.get("samples/ln_z", result["ln_z"][None])[:, rungs]
     samples, found = len(guesses), []
+    names = NAMES if "series/magnetization" in result else NAMES[:3]
     with np.errstate(divide="ignore", invalid="ignore"):
         for sample in range(samples):
             energies = series[:, sample] + reference[:, sample, None, None]
             blocks = min(BLOCKS, series.shape[-1]) if samples == 1 else 1
             levels, sums = histogram(energies, spins[:, sample].astype(float), blocks)
             parts = [sums.sum(axis=0), *(sums.sum(axis=0) - sums if samples == 1 else [])]
-            found += [curves(betas, levels, part, guesses[sample], wanted) for part in parts]
-        values = np.where((wanted >= betas[0] * (1 - 1e-12)) & (wanted <= betas[-1] * (1 + 1e-12)), found, np.nan)
+            found += [curves(betas, levels, part, guesses[sample], np.append(betas, wanted)) for part in parts]
+        at_rungs, between = np.split(np.array(found)[:, : len(names)], [len(betas)], axis=-1)
+        if samples > 1:  # Their series are short enough to bias a variance, so the rungs' own estimates anchor them.
+            own = np.stack([result[f"samples/{name}"][:, rungs] for name in names], axis=1)
+            between += (own - at_rungs) @ np.array([np.interp(wanted, betas, unit) for unit in np.eye(len(betas))])
+        values = np.where((wanted >= betas[0] * (1 - 1e-12)) & (wanted <= betas[-1] * (1 + 1e-12)), between, np.nan)
     if samples == 1:
         value, error = from_replicates(values, in_time=True)
         error[0] = np.hypot(error[0], result["ln_z_error"][rungs][0])
     else:
         value, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(samples)
-    names = ["ln_z", "energy", "heat_capacity"] + ["magnetization_abs", "susceptibility", "binder"] * (
-        "series/magnetization" in result
-    )
     return {name: Estimate(value[row], error[row]) for row, name in enumerate(names)}

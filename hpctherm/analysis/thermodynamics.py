@@ -67,6 +67,23 @@ class Spectrum(NamedTuple):
         return np.geomspace(tried[0], tried[-1], count) if len(tried) > 1 else np.array(tried)
 
 
+def slope(ln_density: np.ndarray, energy: np.ndarray, discrete: bool) -> Estimate:
+    """Differentiate [replicate][bin] values. Between bins, the error includes that of taking differences."""
+    found = from_replicates(np.gradient(ln_density, energy, axis=1))
+    if discrete or len(energy) < 4:
+        return found
+    steps = np.diff(ln_density, axis=1) / np.diff(energy)
+
+    def beyond_noise(order: int) -> np.ndarray:
+        value, error = from_replicates(np.diff(steps, order, axis=1))
+        return np.sqrt(np.maximum(value**2 - error**2, 0))
+
+    bending = np.pad(beyond_noise(2), 2, "edge")
+    bias = (bending[1:] + bending[:-1]) / 8
+    bias[[0, -1]] += beyond_noise(1)[[0, -1]]  # The ends are one-sided.
+    return Estimate(found.value, np.hypot(found.error, bias))
+
+
 def change_measure(
     log_ratio: Callable[[np.ndarray], float],
     ln_g: np.ndarray,

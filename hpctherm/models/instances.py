@@ -72,7 +72,10 @@ def pick_problem(listing: Listing, problem: int | None) -> tuple[Header, np.ndar
         raise listing.error(headers[0].line, f"the header counts {count} problems, but {len(headers) - 1} follow")
     problem = int(count == 1) if problem is None else problem
     if not 1 <= problem <= count:
-        raise listing.error(headers[0].line, f"the file holds {count} problems; pick one with `problem`, from 1")
+        raise listing.error(
+            headers[0].line,
+            f"the file holds {count} problems; pick one, from 1, with `problem` (`number` in hpctherm.solve)",
+        )
     end = headers[problem + 1].line if problem < count else math.inf
     return headers[problem], rows[(rows[:, 3] > headers[problem].line) & (rows[:, 3] < end)]
 
@@ -138,8 +141,10 @@ def to_ising(form: Format, sites: np.ndarray, weights: np.ndarray, size: int, ma
 
 def instance_lines(model: Ising, sample: int) -> Iterator[str]:
     """Write a sample in the format ising-minus, with sites counted from 1."""
-    if not isinstance(model, Ising) or sample >= model.samples:
-        raise InputError(f"this job has no Ising sample {sample}")
+    if not isinstance(model, Ising):
+        raise InputError("only an Ising model can be exported")
+    if sample >= model.samples:
+        raise InputError(f"this job has no sample {sample}")
     fielded = np.flatnonzero(model.fields)
     yield f"{model.size} {len(model.bonds) + len(fielded)}\n"
     for (i, j), coupling in zip(np.sort(model.bonds).tolist(), model.couplings_of(sample).tolist(), strict=True):

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -59,19 +60,24 @@ def tables(result: Result) -> dict[str, dict[str, list[str]]]:
     found: dict[str, dict[str, list[str]]] = {}
     if result.method != "wang_landau":
         return found
+    relative = not result.get("density/absolute", True)
     if "ln_g" in result:
         rows = spaced(len(result["ln_g"]), MOST_ROWS // 2)
         names = ["energy", "ln_g", "temperature", "magnetization_abs"]
         names += [name for name in result.group("results") if name.startswith("observable") and "error" not in name]
-        found[f"Density of states ({len(rows)} of {len(result['ln_g']):,} bins)"] = columns(
-            result, "results", names, rows
+        found[f"Density of states ({len(rows)} of {len(result['ln_g']):,} bins)" + "; g sums to 1" * relative] = (
+            columns(result, "results", names, rows)
         )
     if len(result.get("thermodynamics/temperature", [])):
         rows = spaced(len(result["thermodynamics/temperature"]), MOST_ROWS // 2)
         names = ["temperature", "ln_z", "free_energy", "energy", "entropy", "heat_capacity"]
-        found["Thermodynamics"] = columns(result, "thermodynamics", names, rows)
+        found["Thermodynamics" + " (g sums to 1, so ln_z, free_energy and entropy are relative)" * relative] = columns(
+            result, "thermodynamics", names, rows
+        )
     names = ["energy_min", "energy_max", "increment", "flat_histograms", "steps", "swap_rate", "fewest_crossings"]
-    found["Windows"] = {"phase": list(result["windows/phase"])} | columns(result, "windows", names)
+    found["Windows (from the lowest level or bin centre to the highest)"] = {
+        "phase": list(result["windows/phase"])
+    } | columns(result, "windows", names)
     return found
 
 
@@ -84,6 +90,10 @@ def facts(result: Result) -> dict[str, str]:
         + (f" of {progress.total:,}" if progress.total else "")
         + f" {progress.unit}",
     }
+    if result.status == "running":
+        found["as of"] = f"its last save, {time.ctime(result.path.stat().st_mtime)}"
+    if "ln_g" in result and not len(result["thermodynamics/temperature"]):
+        found["thermodynamics"] = "none: the range is too narrow, or the bins too wide, for any temperature"
     if "best/energy" in result:
         best = result["best/energy"]
         found["best energy"] = f"{np.mean(best):.12g}" + ", on average over samples" * (np.ndim(best) > 0)

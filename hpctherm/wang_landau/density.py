@@ -35,11 +35,15 @@ class Density:
         self.cut_above = bool(highest >= layout.bins.edges[-1] - slack or self.shown.stop < len(parents))
         whole = not self.cut_below and (family.cut_is_domain or not self.cut_above)
         self.is_absolute = bool(family.log_volume is not None and whole)
+        self.is_measured = bool(np.bincount(layout.window, state["trials"].sum(axis=1)).all())
         self.log_total = (family.log_volume or 0.0) * self.is_absolute
 
     def normalised(self, ln_g: np.ndarray) -> np.ndarray:
         total = np.logaddexp.reduce(self.merged(ln_g), axis=1, keepdims=True)
-        return ln_g - total + self.log_total
+        ln_g = ln_g - total + self.log_total
+        if not self.is_measured:  # The replicates would then all agree, which says nothing of the error.
+            ln_g[1:] = np.nan
+        return ln_g
 
     def slopes(self, ln_g: np.ndarray) -> Links:
         """The steps of the weights within each window. A group's excess of visits is its share of the noise."""

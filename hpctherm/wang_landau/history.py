@@ -52,6 +52,7 @@ class History:
     def remark(self) -> str:
         return f"error {self.reviews[-1, 1]:.2g}" if len(self.reviews) and self.reviews[-1, 1] > 0 else ""
 
+    @np.errstate(invalid="ignore")
     def extended(self, family: FlatFamily, layout: Layout, state: State, reviewing: bool) -> "History":
         from hpctherm.wang_landau.density import Density
         from hpctherm.wang_landau.verdict import judge

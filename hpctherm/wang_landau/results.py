@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpctherm.analysis.jackknife import from_replicates
-from hpctherm.analysis.thermodynamics import DESCRIPTIONS, Spectrum
+from hpctherm.analysis.thermodynamics import DESCRIPTIONS, Spectrum, slope
 from hpctherm.job import WangLandau
 from hpctherm.kernels.walkers import KEEP_EVERY
 from hpctherm.method import Check, Entries, Entry, State, estimate
@@ -80,8 +80,7 @@ def density_entries(density: Density) -> Entries:
             edges, "the grid's edges, from the first visited bin to the last", ("edge",)
         )
     if len(energy) > 1:
-        widths = 1.0 if grid.discrete else np.diff(grid.edges)[parents]
-        beta = from_replicates(np.gradient(ln_g - np.log(widths), energy, axis=1))
+        beta = slope(ln_g - np.log(np.diff(grid.edges)[parents]), energy, grid.discrete)
         entries |= estimate("results/beta", *beta, "the microcanonical d ln g / dE, by central differences", BIN)
         entries |= estimate("results/temperature", 1 / beta.value, beta.error / beta.value**2, "1 / (d ln g / dE)", BIN)
     if grid.discrete and not density.cut_below:

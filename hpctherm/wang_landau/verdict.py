@@ -41,7 +41,8 @@ def judge(density: Density) -> list[Check]:
     gap = rms(matrix.value - density.merged(density.wang_landau)[0])
     noise = np.hypot(rms(matrix.error), rms(density.wang_landau_error))
     found = f"the Wang-Landau and transition-matrix estimates differ by {gap:.2g} RMS, with an error of {noise:.2g}"
-    add("estimates", gap <= ALLOWED_GAP * noise + 1e-9, found, f"{found}; raise steps")
+    remedy = "raise steps" if density.settings.schedule == "1/t" or len(learning) else 'use schedule = "1/t"'
+    add("estimates", gap <= ALLOWED_GAP * noise + 1e-9, found, f"{found}; {remedy}")
 
     if layout.bins.discrete:
         off_level = state["sums"][..., 1].sum() > 1e-10 * layout.bins.width**2 * state["trials"].sum()
