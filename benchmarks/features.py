@@ -95,7 +95,7 @@ def tempered(spec, changes):
 
 
 def spin_tempering():
-    reference, rows = tempered(cube(4096, couplings="gaussian"), {})[0], []
+    reference, rows = min(tempered(cube(4096, couplings="gaussian"), {})[0] for _ in range(3)), []
     for name, make in TEMPERED.items():
         (small, small_work, _), (large, large_work, extra) = (tempered(*make(size)) for size in (3000, 30_000))
         rows.append([name, small, small / reference / small_work, large, large / reference / large_work, extra])

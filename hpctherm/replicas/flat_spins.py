@@ -93,7 +93,7 @@ class FlatSpinStore(SpinStore):
             self.words,
             self.best,
             masks=np.zeros(len(self.words), np.uint64),
-            model=graph.lanes(couplings, family.lane, 1, graph.fields),
+            model=graph.lanes(couplings, family.lane, LANES, graph.fields),
             plain=make_plain(self.streams),
             tally_every=tally_every,
             count_every=round_up(max(graph.sites * (1 + band // 32), 4 * band), tally_every),

@@ -43,6 +43,8 @@ class LaneType:
 
     def block(self, slots: int) -> Any:
         """Choose how many lanes to sweep together. It changes the speed, and never the results."""
+        if slots <= 16:
+            return np.uint16(0)
         has_registers = np.dtype(self.dtype).itemsize <= (4 if HAS_MASKS else 2)
         return np.uint64(0) if has_registers and round_up(slots, 64) <= 1.25 * round_up(slots, 32) else np.uint32(0)
 
