@@ -1,4 +1,4 @@
-"""Random numbers for a chunk of sites in vector lanes, each turned at once into what a rule wants.
+"""Random numbers for a chunk of sites, in vector lanes. A rule turns each draw into what it wants.
 
 A draw has 16 bits. Below them stand 32 more, which a lane draws once for the whole chunk, so each draw by itself is
 uniform to 48 bits. Sharing them gives the outcomes at two sites a covariance of at most 2^-34, which even summed over
