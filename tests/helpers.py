@@ -47,6 +47,7 @@ def started(job, comm=None):
     return method
 
 
+@np.errstate(invalid="ignore")  # A state of no magnetisation has no Binder ratio.
 def exact_rungs(model, result, sample=0):
     states, rows = enumerate_states(model, sample), []
     total = states.spins.sum(axis=1, dtype=float)

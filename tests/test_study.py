@@ -131,6 +131,15 @@ def test_reweighting_the_short_series_of_many_samples_is_not_biased():
         assert_agrees(fine, name, value, limit=2)  # The samples are the same, so their scatter cancels.
 
 
+def test_reweighting_many_samples_copes_with_frozen_rungs():
+    spec, temperatures = lattice(3, 4, couplings="pm", samples=128), np.array([0.3, 0.4, 1.3])
+    found = temper(spec, t_min=0.1, t_max=3, rungs=4, sweeps=4000).thermodynamics(temperatures)
+    rungs = type("Rungs", (), {"beta": 1 / temperatures, "scale": np.ones(3)})
+    exact = np.mean([exact_rungs(model_of(spec), rungs, sample)["heat_capacity"] for sample in range(128)], axis=0)
+    np.testing.assert_allclose(found["heat_capacity"].value, exact, rtol=0.15)
+    assert np.isfinite(found["binder"].value[-1])
+
+
 def test_reweighting_matches_pymbar_and_enumeration():
     from pymbar import MBAR
 

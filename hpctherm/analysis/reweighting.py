@@ -60,6 +60,17 @@ def histogram(energies: np.ndarray, magnetizations: np.ndarray, blocks: int) -> 
     return levels, np.reshape(sums, (4, blocks, count)).swapaxes(0, 1)
 
 
+def anchored(
+    name: str, curves: np.ndarray, targets: np.ndarray, betas: np.ndarray, own: np.ndarray, reweighted: np.ndarray
+) -> np.ndarray:
+    """Many samples have series so short that a variance is biased. Remove the bias that the rungs show."""
+    if name == "binder":
+        return curves + np.interp(targets, betas, np.nan_to_num(own - reweighted))
+    if name in ("heat_capacity", "susceptibility"):  # They fall exponentially in the cold, so a shift would not do.
+        return curves * (np.interp(targets, betas, own) + 1e-300) / (np.interp(targets, betas, reweighted) + 1e-300)
+    return curves
+
+
 def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimate]:
     """Estimate at any betas, at scale 1, from a run's stored series. Betas outside the ladder give NaN."""
     rungs, wanted = result["scale"] == 1, np.array(targets, float)
@@ -77,9 +88,9 @@ def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimat
             parts = [sums.sum(axis=0), *(sums.sum(axis=0) - sums if samples == 1 else [])]
             found += [curves(betas, levels, part, guesses[sample], np.append(betas, wanted)) for part in parts]
         at_rungs, between = np.split(np.array(found)[:, : len(names)], [len(betas)], axis=-1)
-        if samples > 1:  # Their series are short enough to bias a variance, so the rungs' own estimates anchor them.
-            own = np.stack([result[f"samples/{name}"][:, rungs] for name in names], axis=1)
-            between += (own - at_rungs) @ np.array([np.interp(wanted, betas, unit) for unit in np.eye(len(betas))])
+        for row, name in enumerate(names if samples > 1 else ()):
+            own = result[name][rungs]
+            between[:, row] = anchored(name, between[:, row], wanted, betas, own, at_rungs[:, row].mean(axis=0))
         values = np.where((wanted >= betas[0] * (1 - 1e-12)) & (wanted <= betas[-1] * (1 + 1e-12)), between, np.nan)
     if samples == 1:
         value, error = from_replicates(values, in_time=True)
