@@ -6,7 +6,7 @@ from common import lattice, main, on_ranks, run, show, timed
 
 from hpctherm.analysis.exact import square_ln_g
 
-SIDE, SEEDS, STEPS = 32, 12, 2 * 10**9
+SIDE, SEEDS, STEPS = 32, 36, 2 * 10**9
 
 
 @numba.njit(error_model="numpy")
@@ -85,7 +85,7 @@ def one_core():
 def two_ranks():
     """The default windows, one to a rank. Estimated errors vary less than true ones, and are as large."""
     cost = {1: [], 2: []}
-    for seed in range(8):
+    for seed in range(16):
         for ranks, found in cost.items():
             job = {"seed": seed, "model": lattice(SIDE, SIDE), "wang_landau": {"steps": 10**10}}
             seconds, result = on_ranks(ranks, job)

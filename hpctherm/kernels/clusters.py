@@ -4,28 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpctherm.kernels.draws import CHUNK, convert_draw, draw_chunk, prepare, whole_draws
+from hpctherm.kernels.draws import CHUNK, VALUES, Draws, draw_at, fill_draws
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.lanes import Adjacency
 from hpctherm.kernels.random import keyed_draw
 from hpctherm.kernels.spin_observables import difference
-from hpctherm.kernels.vector import Vector, at_most, convert, full, load, store, to_word, where
+from hpctherm.kernels.vector import full, load, store, to_word
 from hpctherm.kernels.words import ONE
-
-
-class Bonding(NamedTuple):
-    streams: np.ndarray
-    chance: np.ndarray  # [slot]: 2^32 times the chance that a satisfied bond joins a Wolff cluster.
-
-
-@prepare.register(Bonding)
-def prepare_bonding(rule: Bonding, shared: Vector, first: int) -> Vector:
-    return whole_draws(load(rule.chance, first, shared), shared)
-
-
-@convert_draw.register(Bonding)
-def may_join(rule: Bonding, limit: Vector, draw: Vector, out: np.ndarray) -> Vector:
-    return where(convert(draw, limit) < limit, full(-1, out, draw), 0)
 
 
 class Clusters(NamedTuple):
@@ -37,9 +22,9 @@ class Clusters(NamedTuple):
     copy_offset: int
     bonds: np.ndarray
     bond_of: np.ndarray  # [edge]
-    bonding: Bonding
+    draws: Draws
+    refusal: np.ndarray  # [slot]: the chance that a satisfied bond does not join a Wolff cluster.
     antiferro: np.uint64  # All ones if the couplings are negative.
-    joins: np.ndarray
     open_bonds: np.ndarray
     differ: np.ndarray
     member: np.ndarray
@@ -76,10 +61,10 @@ def open_satisfied(moves: Clusters, row: np.ndarray, first: int) -> None:
     lanes, bonds = full(0, np.uint32, 64), moves.bonds
     for start in range(0, len(bonds), CHUNK):
         count = min(CHUNK, len(bonds) - start)
-        draw_chunk(moves.bonding, moves.joins, count, first, lanes, at_most(lanes, 32))
+        bar = load(moves.refusal, first, lanes) * VALUES - fill_draws(moves.draws, count, first, lanes)[0]
         for bond in range(start, start + count):
             satisfied = ~(row[bonds[bond, 0]] ^ row[bonds[bond, 1]] ^ moves.antiferro)
-            moves.open_bonds[bond] = satisfied & to_word(load(moves.joins, (bond - start) * 64, lanes) < 0)
+            moves.open_bonds[bond] = satisfied & to_word(draw_at(moves.draws, bond - start, lanes) > bar)
 
 
 @inline

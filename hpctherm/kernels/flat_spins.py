@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpctherm.kernels import replicas
-from hpctherm.kernels.draws import CHUNK, Plain, draw_plainly, plain_draw
+from hpctherm.kernels.draws import CHUNK, VALUES, Draws, draw_at, fill_draws
 from hpctherm.kernels.elementary import log_ratio
 from hpctherm.kernels.exchange import Chain
 from hpctherm.kernels.jit import inline
@@ -40,7 +40,7 @@ class FlatSpins(NamedTuple):
     best: np.ndarray
     masks: np.ndarray
     model: Lanes
-    plain: Plain
+    draws: Draws
     tally_every: int  # Steps; at most CHUNK.
     count_every: int  # Steps; a multiple of that.
     positions: np.ndarray  # The lanes' energies, in bins from the origin; float32 holds whole levels exactly.
@@ -73,9 +73,9 @@ def take_steps(spins: FlatSpins, windows: Windows, window: int, first: int, site
     low, high = windows.bounds[window, 0], windows.bounds[window, 1]
     start, stop = cells_of(windows, window)
     ln_g = windows.ln_g[start:stop]
-    fraction, top = draw_plainly(spins.plain, steps, first, position)[0], full(WILLINGNESS * 2**16, np.float32, LANES)
+    fraction, top = fill_draws(spins.draws, steps, first, position)[0], full(WILLINGNESS * VALUES, np.float32, LANES)
     for step in range(steps):
-        draw = plain_draw(spins.plain, step, position)
+        draw = draw_at(spins.draws, step, position)
         store(spins.allowances, step * LANES, where(draw < top, log_ratio(top, draw + fraction), -np.inf))
     weight = weight_at(ln_g, position, low, high)
     for step in range(steps):

@@ -5,10 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from hpctherm.kernels.jit import inline
-from hpctherm.kernels.vector import (
-    Vector,
-    convert,
-)
+from hpctherm.kernels.vector import Vector, convert, load, store
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MIX_A, MIX_B = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -55,6 +52,24 @@ def keyed_draw(key: Vector, tick: int) -> Vector:
 def keyed_uniform(key: Vector, tick: int) -> Vector:
     """Return float64 lanes inside (0, 1), with 31 bits each."""
     return (convert(convert(keyed_draw(key, tick) >> 33, np.int32), np.float64) + 0.5) * 2.0**-31
+
+
+@inline
+def load_streams(streams: np.ndarray, first: int, like: Vector) -> Vector:
+    """`streams` is [4][slot]."""
+    row = streams.shape[1]
+    return (
+        load(streams, first, like),
+        load(streams, first + row, like),
+        load(streams, first + 2 * row, like),
+        load(streams, first + 3 * row, like),
+    )
+
+
+@inline
+def store_streams(streams: np.ndarray, first: int, state: Vector) -> None:
+    for part in range(4):
+        store(streams, first + part * streams.shape[1], state[part])
 
 
 @inline

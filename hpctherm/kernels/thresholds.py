@@ -8,31 +8,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpctherm.kernels.draws import Plain, convert_draw, draw_chunk, draw_plainly, plain_draw, prepare, whole_draws
+from hpctherm.kernels.draws import GROUP, VALUES, Draws, draw_at, fill_draws
 from hpctherm.kernels.elementary import log_ratio
 from hpctherm.kernels.jit import generic, inline
+from hpctherm.kernels.random import load_streams, sfc32, store_streams
 from hpctherm.kernels.vector import (
     Vector,
     at_most,
     convert,
     full,
+    halves,
     load,
     multiply_add,
-    reinterpret,
     round_down,
     store,
+    unzip,
     where,
     width,
+    zip_lanes,
 )
 
 
 class Logistic(NamedTuple):
     """Computes thresholds."""
 
-    plain: Plain
+    draws: Draws
     spread: np.ndarray  # 1 / (2 beta scale unit), for each slot.
     pull: np.ndarray  # -2 beta.
-    fields: np.ndarray | None
+    fields: np.ndarray | None  # With a spare entry at the end.
 
 
 class Table(NamedTuple):
@@ -42,7 +45,7 @@ class Table(NamedTuple):
     levels: tuple[int, ...]  # One entry for each positive value of the field, so that loops unroll.
     step: int  # Between those values.
     chances: np.ndarray  # [level][slot]: 2^31 times the chance that |threshold| passes the level.
-    limits: np.ndarray  # [level][lane]: the same for one chunk, in whole draws less 2^15.
+    limits: np.ndarray  # [level][lane][site of a pair]: the same for one chunk, in whole draws less 2^15.
 
 
 @inline
@@ -54,31 +57,42 @@ def with_field(x: Vector, pull: Vector, fields: np.ndarray | None, site: int) ->
 
 @generic
 def draw_thresholds(rule: Any, out: np.ndarray, start: int, count: int, first: int, lanes: Vector) -> None:
-    """Fill `count` rows of `out`, for the sites from `start` and the slots from `first`."""
-    draw_chunk(rule, out, count, first, lanes, at_most(lanes, 32))
-
-
-@draw_thresholds.register(Logistic)
-def compute_thresholds(rule: Logistic, out: np.ndarray, start: int, count: int, first: int, lanes: Vector) -> None:
-    above, below = draw_plainly(rule.plain, count, first, lanes)
+    """Fill `count` rows of `out`, rounded up to even, for the sites from `start` and the slots from `first`."""
+    above, below = fill_draws(rule.draws, count, first, lanes)
     spread, pull = load(rule.spread, first, lanes), load(rule.pull, first, lanes)
-    for row in range(count):
-        draw = plain_draw(rule.plain, row, lanes)
-        logit = log_ratio(draw + above, (0xFFFF - draw) + below)
-        threshold = with_field(convert(logit, spread), pull, rule.fields, start + row) * spread
-        store(out, row * width(lanes), round_down(threshold, out))
+    for pair in range((count + 1) >> 1):
+        for half in range(2):  # Unrolled, so that taking a half of the word is one instruction.
+            row = 2 * pair + half
+            draw = draw_at(rule.draws, row, lanes)
+            logit = log_ratio(draw + above, (VALUES - 1 - draw) + below)
+            threshold = with_field(convert(logit, spread), pull, rule.fields, start + row) * spread
+            store(out, row * width(lanes), round_down(threshold, out))
 
 
-@prepare.register(Table)
-def prepare_table(rule: Table, shared: Vector, first: int) -> None:
+@inline
+def set_limits(rule: Table, shared: Vector, first: int) -> None:
+    """Round each chance up or down to whole draws, as the bits that the chunk shares decide."""
     for level in range(len(rule.levels)):
-        limit = whole_draws(load(rule.chances, level * rule.chances.shape[1] + first, shared), shared)
-        store(rule.limits, level * width(shared), convert(limit - 0x8000, np.int16))
+        whole = (load(rule.chances, level * rule.chances.shape[1] + first, shared) + (shared >> 16)) >> 16
+        limit = convert(whole - VALUES // 2, np.int16)
+        store(rule.limits, level * 2 * width(shared), zip_lanes(limit, limit))
 
 
-@convert_draw.register(Table)
-def count_threshold(rule: Table, prepared: None, draw: Vector, out: np.ndarray) -> Vector:
-    signed, passed = reinterpret(draw, np.int16), full(0, np.int16, draw)
-    for level in range(len(rule.levels)):
-        passed = where((signed | -0x8000) < load(rule.limits, level * width(draw), draw), passed + rule.step, passed)
-    return convert(passed ^ (signed >> 15), out)
+@draw_thresholds.register(Table)
+def draw_by_table(rule: Table, out: np.ndarray, start: int, count: int, first: int, lanes: Vector) -> None:
+    """Counting is so little work that the words are best used at once, both halves together."""
+    group = at_most(lanes, GROUP)
+    for lane in range(0, width(lanes), width(group)):
+        shared, state = sfc32(load_streams(rule.streams, first + lane, group))
+        set_limits(rule, shared, first + lane)
+        for row in range(0, count, 2):
+            word, state = sfc32(state)
+            draws = halves(word)
+            passed = full(0, np.int16, draws)
+            for level in range(len(rule.levels)):
+                limits = load(rule.limits, level * width(draws), draws)
+                passed = where((draws | -VALUES // 2) < limits, passed + rule.step, passed)
+            even, odd = unzip(passed ^ (draws >> 15))
+            store(out, row * width(lanes) + lane, convert(even, out))
+            store(out, (row + 1) * width(lanes) + lane, convert(odd, out))
+        store_streams(rule.streams, first + lane, state)

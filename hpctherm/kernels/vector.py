@@ -288,8 +288,8 @@ def at_most(like: Any, limit: Any) -> Any:
 
 @instruction
 def halves(vector: Any) -> Any:
-    """See each 32-bit lane as two of 16 bits, the low half first."""
-    result = VectorType(types.uint16, 2 * vector.width)
+    """See each 32-bit lane as two signed ones of 16 bits, the low half first."""
+    result = VectorType(types.int16, 2 * vector.width)
     return result, lambda code, value: code.builder.bitcast(value, code.type(result))
 
 

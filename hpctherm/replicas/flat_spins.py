@@ -7,7 +7,7 @@ import numpy as np
 
 from hpctherm.errors import InputError
 from hpctherm.job import WangLandau
-from hpctherm.kernels.draws import CHUNK, make_plain
+from hpctherm.kernels.draws import CHUNK, make_draws
 from hpctherm.kernels.flat_spins import LANES, FlatSpins
 from hpctherm.kernels.vector import aligned
 from hpctherm.method import State
@@ -94,7 +94,7 @@ class FlatSpinStore(SpinStore):
             self.best,
             masks=np.zeros(len(self.words), np.uint64),
             model=graph.lanes(couplings, family.lane, LANES, graph.fields),
-            plain=make_plain(self.streams),
+            draws=make_draws(self.streams),
             tally_every=tally_every,
             count_every=round_up(max(graph.sites * (1 + band // 32), 4 * band), tally_every),
             positions=aligned(LANES, precision),

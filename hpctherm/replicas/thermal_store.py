@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hpctherm.kernels.bits import WORDS, Bits
-from hpctherm.kernels.clusters import Bonding, Clusters
+from hpctherm.kernels.clusters import Clusters
 from hpctherm.kernels.dense import Dense
-from hpctherm.kernels.draws import CHUNK, make_plain
+from hpctherm.kernels.draws import CHUNK, make_draws
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.spin_observables import Probes
 from hpctherm.kernels.spins import Spins
@@ -56,13 +56,13 @@ class ThermalSpinStore(SpinStore):
     def make_rule(self, streams: np.ndarray) -> Any:
         family, count = self.family, streams.shape[1]
         if levels := len(family.levels):
-            chances, limits = aligned((levels, count), np.uint32), aligned((levels, 64), np.int16)
+            chances, limits = aligned((levels, count), np.uint32), aligned((levels, 64, 2), np.int16)
             return Table(streams, (0,) * levels, family.step, chances, limits)
         fields = None
         if family.has_field:
-            fields = (self.graph.fields / family.lane.unit).astype(family.precision)
+            fields = np.append(self.graph.fields / family.lane.unit, 0).astype(family.precision)
         spread, pull = aligned((2, count), family.precision)
-        return Logistic(make_plain(streams), spread, pull, fields)
+        return Logistic(make_draws(streams), spread, pull, fields)
 
     def make_probes(self) -> Probes:
         place, planes = self.place, self.family.planes
@@ -93,9 +93,9 @@ class ThermalSpinStore(SpinStore):
             copy_offset=place.width,
             bonds=graph.bonds,
             bond_of=graph.bond_of,
-            bonding=Bonding(self.streams, np.zeros(place.padded, np.uint32)),
+            draws=make_draws(self.streams),
+            refusal=np.zeros(place.padded, np.float32),
             antiferro=np.uint64(0 if self.family.is_ferro else 2**64 - 1),
-            joins=aligned(CHUNK * 64, np.int8),
             open_bonds=np.zeros(len(graph.bonds), np.uint64),
             differ=aligned(graph.padded, np.uint64),
             member=aligned(graph.padded, np.uint64),
@@ -107,7 +107,7 @@ class ThermalSpinStore(SpinStore):
         rule, unit = self.data.rule, self.family.lane.unit
         slope = 2 * betas * scales * unit
         if self.data.clusters:
-            self.data.clusters.bonding.chance[:] = np.minimum(-np.expm1(-slope) * 2.0**32, 2**32 - 1)
+            self.data.clusters.refusal[:] = np.exp(-slope)
         if self.family.uses_bits:
             slope = betas = np.resize(slope[::64], rule.streams.shape[1])
         if isinstance(rule, Table):
