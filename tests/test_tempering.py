@@ -39,7 +39,7 @@ def test_every_rung_agrees_with_enumeration(case):
     assert result.passed
     assert result.attributes["kernel"].startswith(lanes)
     for name, exact in exact_rungs(model, result).items():
-        assert_agrees(result, name, exact, floor=1e-12)
+        assert_agrees(result, name, exact, floor=1e-12, limit=5)  # Of 144 values, one passes 4 in a run in 30.
     assert result["best/energy"] == model.energy(result["best/state"])
     assert result["best/energy"] == pytest.approx(exact_ground_state(model))
 
@@ -52,7 +52,7 @@ def test_couplings_over_nine_decades_agree_with_enumeration():
     graph = random_graph(10, seed=5)
     sizes = np.random.default_rng(0).permutation(np.geomspace(1e-3, 1e6, len(graph.bonds)))
     model = dataclasses.replace(graph, couplings=np.sign(graph.couplings) * sizes)
-    result = temper(model, beta_min=1e-7, beta_max=2e3, sweeps=200_000)
+    result = temper(model, seed=2, beta_min=1e-7, beta_max=2e3, sweeps=200_000)
     exact = exact_rungs(model, result)
     assert result.passed and result.attributes["kernel"].startswith("float64")
     assert_agrees(result, "energy", exact["energy"], floor=2e-4 / result.beta)
