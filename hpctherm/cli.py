@@ -102,7 +102,7 @@ def check(path: Path, overrides: tuple[str, ...]) -> None:
             method = team.everywhere(functools.partial(build_method, job, job.seed or 0, team))
             plan = method.plan()
             lines = [f"{key} = {json.dumps(value)}" for key, value in flatten(job.resolved()).items()]
-            lines += ["", f"model: {method.model.describe()}", f"kernel: {plan.kernel}"]
+            lines += ["", f"model: {method.family.model.describe()}", f"kernel: {plan.kernel}"]
             lines += [f"memory: about {plan.memory / 1e6:,.0f} MB on rank 0, beside the interpreter's 250 MB"]
             lines += [f"ranks: it can use {plan.ranks}", *(f"note: {note}" for note in plan.notes), ""]
             if team.rank == 0:

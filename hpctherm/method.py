@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 if TYPE_CHECKING:  # Reading a result does not load numba.
-    from hpctherm.models.ising import Ising
-    from hpctherm.models.system import System
+    from hpctherm.replicas.family import Family
 
 State = dict[str, np.ndarray]
 Value = TypeVar("Value")
@@ -94,7 +93,7 @@ class Method(Protocol):
     name: str
 
     @property
-    def model(self) -> "Ising | System": ...
+    def family(self) -> "Family": ...
 
     @property
     def done(self) -> bool: ...

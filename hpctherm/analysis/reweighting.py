@@ -80,14 +80,15 @@ def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimat
     guesses = result.get("samples/ln_z", result["ln_z"][None])[:, rungs]
     samples, found = len(guesses), []
     names = NAMES if "series/magnetization" in result else NAMES[:3]
+    anchors = betas if samples > 1 else []
     with np.errstate(divide="ignore", invalid="ignore"):
         for sample in range(samples):
             energies = series[:, sample] + reference[:, sample, None, None]
             blocks = min(BLOCKS, series.shape[-1]) if samples == 1 else 1
             levels, sums = histogram(energies, spins[:, sample].astype(float), blocks)
             parts = [sums.sum(axis=0), *(sums.sum(axis=0) - sums if samples == 1 else [])]
-            found += [curves(betas, levels, part, guesses[sample], np.append(betas, wanted)) for part in parts]
-        at_rungs, between = np.split(np.array(found)[:, : len(names)], [len(betas)], axis=-1)
+            found += [curves(betas, levels, part, guesses[sample], np.append(anchors, wanted)) for part in parts]
+        at_rungs, between = np.split(np.array(found)[:, : len(names)], [len(anchors)], axis=-1)
         for row, name in enumerate(names if samples > 1 else ()):
             own = result[name][rungs]
             between[:, row] = anchored(name, between[:, row], wanted, betas, own, at_rungs[:, row].mean(axis=0))

@@ -70,7 +70,7 @@ class ThermalFamily(Family, Protocol):
     unpaired: tuple[str, ...]  # Those of the others that need no second copy.
     overlap_levels: int
     has_field: bool
-    shares_draws: bool  # Among samples.
+    uses_bits: bool  # The kernel in which samples share their draws.
     clusters: str
 
     def widths(self, samples: int, chains: int) -> list[int]:

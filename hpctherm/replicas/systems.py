@@ -148,7 +148,7 @@ class ThermalSystem(SystemFamily):
     sample_unit = slots_per_rank = 1
     unpaired: tuple[str, ...] = ()
     overlap_levels = 0
-    shares_draws = False
+    uses_bits = False
     clusters = "none"
     update_cost = 1000.0
 

@@ -39,7 +39,7 @@ class ThermalSpins(SpinFamily):
         self.unpaired = ("wave",) * self.is_ferro
         self.choose_arithmetic(settings)
         few_neighbours = self.graph.degrees.max() <= MAX_DEGREE
-        self.uses_bits = self.shares_draws = (
+        self.uses_bits = (
             self.samples >= BIT_KERNEL_SAMPLES and self.lane.is_integer and few_neighbours and not self.has_field
         )
         self.sample_unit, self.slots_per_rank = (64, 64 * WORDS) if self.uses_bits else (1, 64)

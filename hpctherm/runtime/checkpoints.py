@@ -50,7 +50,7 @@ class Checkpoints:
         self.seed = seed
         self.settings: dict[str, Any] = settings | {"seed": seed}
         self.method, self.output, self.team = method, output, team
-        self.fingerprint = method.model.fingerprint()
+        self.fingerprint = method.family.model.fingerprint()
         first = team.at_root(lambda: self.fingerprint)
         if team.highest([first != self.fingerprint])[0]:
             team.share(
@@ -72,7 +72,7 @@ class Checkpoints:
         self.team.at_root(lambda: self.write(state, status))
 
     def write(self, state: State, status: str) -> None:
-        method, model = self.method, self.method.model
+        method, model = self.method, self.method.family.model
         entries, checks = method.summarise(state)
         entries |= {f"model/{name}": Entry(*entry) for name, entry in model.datasets().items()}
         entries |= {f"state/{name}": Entry(values, "for resuming") for name, values in state.items()}
@@ -84,7 +84,7 @@ class Checkpoints:
             "versions": versions(),
             "model": model.describe(),
             "fingerprint": self.fingerprint,
-            "kernel": method.plan().kernel,
+            "kernel": method.family.kernel,
             "progress": json.dumps(method.progress()._asdict()),
             "checks": json.dumps([check._replace(passed=bool(check.passed))._asdict() for check in checks]),
         }

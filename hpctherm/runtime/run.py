@@ -173,7 +173,7 @@ def advance_until_due(method: Method, timer: Timer, team: Ranks, display: Displa
 
 def announce(method: Method, seed: int, team: Ranks) -> None:
     plan, ranks = method.plan(), f"{team.size} rank" + "s" * (team.size > 1)
-    log.info(f"{method.name} of {method.model.describe()}; {plan.kernel}; seed {seed}; {ranks}")
+    log.info(f"{method.name} of {method.family.model.describe()}; {plan.kernel}; seed {seed}; {ranks}")
     for note in plan.notes:
         log.info(note)
     if team.size > plan.ranks:

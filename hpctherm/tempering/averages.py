@@ -19,7 +19,7 @@ def within_samples(record: Record, name: str, description: str, formula: Callabl
     if samples == 1:
         return estimate(f"results/{name}", each.value[:, 0], each.error[:, 0], description, RUNG)
     variance = each.value.var(axis=1, ddof=1) / samples
-    if record.family.shares_draws:  # Samples that share draws have a little noise in common.
+    if record.family.uses_bits:  # Samples that share draws have a little noise in common.
         together = from_replicates(values.mean(axis=-1), in_time=True).error ** 2
         variance += np.fmax(together - np.mean(each.error**2, axis=1) / samples, 0)
     average = estimate(f"results/{name}", each.value.mean(axis=1), np.sqrt(variance), f"[{description}]", RUNG)

@@ -94,7 +94,7 @@ def partition_function(record: Record, traffic: Traffic) -> Entries:
     if bridged:
         each = np.tile(start_error, (len(grid.betas), 1))
         # The scatter of samples already holds this error, unless they shared their random numbers.
-        shared = each.mean(axis=1) * (record.family.samples == 1 or record.family.shares_draws)
+        shared = each.mean(axis=1) * (record.family.samples == 1 or record.family.uses_bits)
         for name, extra in ("results/ln_z_error", shared), ("samples/ln_z_error", each.T):
             if name in entries:
                 entries[name] = entries[name]._replace(values=np.hypot(entries[name].values, extra))

@@ -39,7 +39,7 @@ class TemperingSampler:
     name = "tempering"
 
     def __init__(self, family: ThermalFamily, settings: Tempering, seed: int, team: Team) -> None:
-        self.family, self.model, self.settings, self.seed, self.team = family, family.model, settings, seed, team
+        self.family, self.settings, self.seed, self.team = family, settings, seed, team
         points = settings.points
         guess = np.clip(0.2 * math.sqrt(family.size) * math.log(points[-1] / (points[0] or points[-1] / 10)), 8, 64)
         betas = (
@@ -131,10 +131,10 @@ class TemperingSampler:
         elif period and (clock.round - clock.measuring_from) % period == 0:
             self.put_configurations_by()
         self.hot_ln_z = np.full(1, np.nan)
-        if self.done and isinstance(self.model, Ising):
+        if self.done and isinstance(model := self.family.model, Ising):
             counters = self.collect_counters()
             if not self.team.at_root(lambda: self.traffic(counters).is_near_zero(self.family, settings.copies)):
-                self.hot_ln_z = bridge(self.family, self.model, settings, self.grid, self.team, self.side_ladder)
+                self.hot_ln_z = bridge(self.family, model, settings, self.grid, self.team, self.side_ladder)
         return rounds
 
     def side_ladder(self, settings: Tempering) -> "TemperingSampler":

@@ -57,11 +57,10 @@ class SearchSpins(ThermalSpins):
 
 class Search(TemperingSampler):
     name = "search"
-    model: Ising
     family: SearchSpins
 
     def __init__(self, model: Ising, goal: Goal, copies: int, seed: int, team: Team) -> None:
-        self.goal = goal
+        self.model, self.goal = model, goal
         self.field = (
             math.sqrt((2 * model.couplings @ model.couplings + model.fields @ model.fields) / model.size) or 1.0
         )

@@ -44,7 +44,7 @@ class WangLandauSampler:
     name = "wang_landau"
 
     def __init__(self, family: FlatFamily, settings: WangLandau, seed: int, team: Team) -> None:
-        self.family, self.model, self.settings, self.seed, self.team = family, family.model, settings, seed, team
+        self.family, self.settings, self.seed, self.team = family, settings, seed, team
         self.clock, self.history = Clock(), History(settings)
         self.blocks: list[WindowBlock] = []
         self.phase = books.SCOUTING
