@@ -28,7 +28,7 @@ LABELS = {
     "correlation_length": r"correlation length $\xi$",
     "link_overlap": "link overlap",
 }
-POINTS = {"fmt": "o", "markersize": 3, "linewidth": 1}
+MOST_POINTS = 120  # On one curve. More rungs than this run together, are slow to draw, and need no curve between them.
 Figures = dict[str, Figure]
 
 
@@ -52,25 +52,28 @@ def band(axes: Any, x: np.ndarray, value: np.ndarray, error: np.ndarray, **style
     axes.fill_between(x, value - error, value + error, color=line.get_color(), alpha=0.25, linewidth=0)
 
 
+def points(axes: Any, x: np.ndarray, value: np.ndarray, error: np.ndarray, fmt: str = "o", **style: Any) -> None:
+    if len(x) > MOST_POINTS:
+        band(axes, x, value, error, **style)
+    else:
+        axes.errorbar(x, value, error, fmt=fmt, markersize=3, linewidth=1, **style)
+
+
 def observables(result: Result) -> Figure:
     names = [name for name in LABELS if name in result]
     names += [name for name in result.group("results") if name.startswith("observable") and "error" not in name][:7]
+    names = [name for name in names if name == "energy" or np.isfinite(result[name]).any()]
     figure, made = panels(len(names))
     temperatures, scales = 1 / result.beta, np.unique(result.scale)
-    between, curves = np.geomspace(result.beta[result.beta > 0][0], result.beta[-1], 120), {}
-    if "series/energy" in result and "samples/energy" not in result and result["series/energy"].shape[-1] >= 16:
+    between, curves = np.geomspace(result.beta[result.beta > 0][0], result.beta[-1], MOST_POINTS), {}
+    has_series = "series/energy" in result and result["series/energy"].shape[-1] >= 16
+    if has_series and "samples/energy" not in result and len(result.beta) <= MOST_POINTS * len(scales):
         curves = reweight(result, between)
     for axes, name in zip(made, names, strict=True):
         for index, scale in enumerate(scales):
             rungs, color = result.scale == scale, f"C{index}"
-            axes.errorbar(
-                temperatures[rungs],
-                result[name][rungs],
-                result[f"{name}_error"][rungs],
-                color=color,
-                label=f"scale {scale:g}",
-                **POINTS,
-            )
+            value, error = result[name][rungs], result[f"{name}_error"][rungs]
+            points(axes, temperatures[rungs], value, error, color=color, label=f"scale {scale:g}")
             if scale == 1 and name in curves:
                 band(axes, 1 / between, *curves[name], color=color, label="reweighted")
         temperature_axis(axes, temperatures, LABELS.get(name, name.replace("_", " ")))
@@ -108,6 +111,9 @@ def ladder(result: Result) -> Figure:
     flow.plot(result["ladder/flow"][result.scale == 1], "o", markersize=3, label="measured")
     flow.set(xlabel="rung, from hot to cold", ylabel="share of replicas from the hot end")
     flow.legend(frameon=False)
+    if len(result.beta) > MOST_POINTS:
+        for line in *moves.lines, *rates.lines, *flow.lines:
+            line.set_rasterized(True)
     return figure
 
 
@@ -200,16 +206,15 @@ def transition_matrices(result: Result) -> Figure:
     return figure
 
 
-def crossing_figure(sizes: list[Result]) -> Figure:
+def crossing_figure(sizes: list[study.Size]) -> Figure:
     names = study.ratios_of(sizes)
     figure, made = panels(len(names))
-    found = {each.quantity: each for each in study.crossings(sizes)}  # That of the two largest sizes stays.
+    found = {each.quantity: each for each in study.crossings_of(sizes)}  # That of the two largest sizes stays.
     for axes, name in zip(made, names, strict=True):
-        for result in sizes:
+        for result, _ in study.having(sizes, name):
             betas, replicates = study.scaled_curve(result, name)
-            axes.errorbar(
-                1 / betas, *from_replicates(replicates), label=f"L = {side_of(result)}", **POINTS | {"fmt": "o-"}
-            )
+            label = f"L = {side_of(result)}" if result.passed else f"L = {side_of(result)}, NOT converged"
+            points(axes, 1 / betas, *from_replicates(replicates), fmt="o-", label=label)
         if met := found.get(name):
             label = f"crossing of L = {met.sides[0]} and {met.sides[1]}: T = {with_error(met.temperature, met.error)}"
             axes.axvspan(met.temperature - met.error, met.temperature + met.error, color="0.85", zorder=0, label=label)

@@ -7,7 +7,7 @@ from importlib import resources
 import jinja2
 from matplotlib.figure import Figure
 
-from hpctherm.report import figures, tables
+from hpctherm.report import figures, study, tables
 from hpctherm.storage.result import Result
 
 
@@ -21,4 +21,4 @@ def as_html(results: list[Result]) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.globals.update(tables=tables, figures=figures, as_address=as_address, zip=zip)
     template = environment.from_string((resources.files(__package__) / "page.html").read_text(encoding="utf-8"))
-    return template.render(results=results)
+    return template.render(results=results, crossings=study.crossings(results))

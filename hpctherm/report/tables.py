@@ -11,13 +11,14 @@ import numpy as np
 from tabulate import tabulate
 
 from hpctherm.errors import InputError
-from hpctherm.report.study import crossings
+from hpctherm.report.study import Crossing, crossings
 from hpctherm.storage.result import Result
 
 SHOWN = "energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder", "overlap2", "overlap_binder"
 CROSSINGS = "Crossings of successive sizes (the errors leave out the drift with size)"
+REASONS = "Why some estimates are missing, or not absolute"
 MOST_ROWS = 40
-IN_JSON = "results", "ladder", "best", "thermodynamics", "summary", "windows"
+IN_JSON = "results", "ladder", "best", "thermodynamics", "summary", "windows", "reasons"
 
 
 def with_error(value: float, error: float) -> str:
@@ -103,6 +104,10 @@ def facts(result: Result) -> dict[str, str]:
     return found | {name.replace("_", " "): cells[0] for name, cells in columns(result, "summary", names).items()}
 
 
+def reasons(result: Result) -> dict[str, str]:
+    return {name: str(entry.values) for name, entry in result.group("reasons").items()}
+
+
 def verdict(result: Result) -> str:
     failed = [check.name for check in result.checks if not check.passed]
     if result.status != "finished":
@@ -118,23 +123,30 @@ def as_text(result: Result) -> str:
     parts = [f"{result.path}: {verdict(result)}", head, tabulate(checks, tablefmt="plain")]
     for title, table in tables(result).items():
         parts.append(f"{title}\n{tabulate(table, 'keys', disable_numparse=True, stralign='right')}")
+    if found := reasons(result):
+        parts.append(f"{REASONS}\n{tabulate(found.items(), tablefmt='plain', disable_numparse=True)}")
     return "\n\n".join(filter(None, parts))
 
 
-def crossing_table(results: list[Result]) -> dict[str, list[str]]:
-    found = crossings(results)
+def crossing_table(found: list[Crossing]) -> dict[str, list[str]]:
     return {
         "quantity": [each.quantity for each in found],
         "sides": ["{} and {}".format(*each.sides) for each in found],
         "T_c": [with_error(each.temperature, each.error) for each in found],
         "beta_c": [with_error(1 / each.temperature, each.error / each.temperature**2) for each in found],
+        "checks": ["passed" if each.passed else "NOT passed" for each in found],
     }
 
 
+def crossing_remarks(found: list[Crossing]) -> list[str]:
+    return list(dict.fromkeys(remark for each in found for remark in each.remarks))
+
+
 def all_as_text(results: list[Result]) -> str:
-    parts, table = [as_text(result) for result in results], crossing_table(results)
-    if table["T_c"]:
-        parts.append(f"{CROSSINGS}\n{tabulate(table, 'keys', disable_numparse=True)}")
+    parts = [as_text(result) for result in results]
+    if found := crossings(results):
+        table = tabulate(crossing_table(found), "keys", disable_numparse=True)
+        parts.append("\n".join([CROSSINGS, table, *crossing_remarks(found)]))
     return "\n\n\n".join(parts)
 
 
@@ -176,7 +188,7 @@ def write_csv(results: list[Result], path: Path, group: str = "results") -> None
         rows += [{"file": name} | dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
     if not rows:
         raise InputError(f"these runs have no {group} table")
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.DictWriter(file, list({key: None for row in rows for key in row}))
         writer.writeheader()
         writer.writerows(rows)
