@@ -8,8 +8,10 @@ everything that the machine code depends on. A file that cannot be read or writt
 import contextlib
 import functools
 import hashlib
+import itertools
 import os
 import pickle
+import secrets
 import sys
 import time
 import uuid
@@ -22,12 +24,18 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import serialize
+from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 
 LOCK_PATIENCE = 300  # Seconds; a stalled process must not hold up the others for ever.
+UNCACHED = "uncached-"  # Begins the key of a user's code that might not be known again.
 spent = [0.0]
+
+# numba tells functions of one name apart by a count, and links each name to the first code that was loaded under it.
+# If all processes counted from 1, a kernel from the cache could call the helper of another that was loaded before.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(60))
 
 
 @functools.cache
@@ -60,6 +68,8 @@ class KernelCache(NullCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # Addresses in this process mean nothing in the next.
             return
+        if UNCACHED in repr(signature):
+            return
         content = serialize.dumps(compiled._reduce())
         draft = folder() / f"{uuid.uuid4().hex}.tmp"
         with contextlib.suppress(OSError):
@@ -75,7 +85,7 @@ class KernelCache(NullCache):
         path = self.path(signature)
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError, NotImplementedError):
-                if not path.exists():
+                if not path.exists() and UNCACHED not in repr(signature):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     stack.enter_context(filelock.FileLock(f"{path}.lock", LOCK_PATIENCE, fallback_to_soft=False))
             yield

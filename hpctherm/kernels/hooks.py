@@ -1,7 +1,7 @@
 """Calling a user's functions from compiled code.
 
 A hook is a value whose numba type names one function of one version of a user's file. So a kernel is compiled
-with that function inlined, and is found in the cache again for as long as the file stays the same. A function
+with that function inlined, and is found in the cache again for as long as its key stays the same. A function
 that numba cannot compile is called back in the interpreter, from the same kernel.
 """
 
@@ -22,6 +22,7 @@ from hpctherm.kernels.jit import INNER
 # Users may allocate, and an index out of range must be an error rather than a wrong result.
 USER = INNER | {"_nrt": True, "boundscheck": True}
 FUNCTIONS: dict[str, tuple[Callable[..., Any], Any]] = {}
+ALLOWED: set[Callable[..., Any]] = set()  # Not a mark on each function, which functools.wraps would copy.
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ def compile_call(hook: Any, *_: Any) -> Any:
 
 def allow(function: Callable[..., Any], **options: Any) -> None:
     """Let compiled code call a plain function, which stays a plain function."""
-    if inspect.isfunction(function) and not vars(function).get("compilable"):
-        vars(function)["compilable"] = True
+    if inspect.isfunction(function) and function not in ALLOWED:
+        ALLOWED.add(function)
         overload(function, jit_options=USER | options, strict=False)(lambda *_, **__: function)
 
 
@@ -101,10 +102,9 @@ def release(value: Any) -> None:
 
 
 @numba.njit
-def probe(hook: Hook, arguments: tuple[Any, ...]) -> int:
-    """Exists to be compiled, which tells whether a hook can be."""
-    call(hook, *arguments)
-    return 0
+def probe(hook: Hook, arguments: tuple[Any, ...]) -> Any:
+    """Call a hook from Python. Compiling this tells whether the hook can be compiled."""
+    return call(hook, *arguments)
 
 
 cache.attach(probe)
