@@ -4,6 +4,7 @@ from typing import Any
 
 import dimod
 
+from hpctherm.models.foreign import as_bqm
 from hpctherm.models.ising import Ising
 from hpctherm.runtime import signals
 from hpctherm.runtime.progress import speaking
@@ -45,6 +46,7 @@ class HpcthermSampler(dimod.Sampler):
     ) -> dimod.SampleSet:
         """Run `num_sweeps` (1,000 by default), or else until the energy `target` or for `time_limit` seconds."""
         self.remove_unknown_kwargs(**others)
+        bqm = as_bqm(bqm)
         if num_reads is None:
             num_reads = (
                 len(dimod.as_samples(others["initial_states"])[0]) if others.get("initial_states") is not None else 1

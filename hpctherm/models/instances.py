@@ -1,15 +1,17 @@
 """Instance files: what their three columns mean in each format."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hpctherm.errors import InputError
-from hpctherm.models.ising import Ising, Objective
+from hpctherm.models.ising import Ising, Objective, finite, square_matrix
 from hpctherm.models.listing import Header, Listing, read_listing
+from hpctherm.models.lookalikes import refuse_matrix, refuse_size_line
 
 
 @dataclass(frozen=True)
@@ -42,25 +44,58 @@ def read_instance(path: Path, format: str | None, maximize: bool = False, proble
     if problem is not None and format != "orlib":
         raise InputError(f"only an orlib file holds several problems, so `problem` does not go with {format}")
     header, rows = pick_problem(listing, problem) if format == "orlib" else only_problem(listing)
+    if not header:
+        refuse_size_line(listing, rows)
+    if format != "orlib":
+        refuse_matrix(listing, header, rows, has_diagonal=format != "maxcut")
     if header and len(header.counts) == 2:
         pairs = np.count_nonzero(rows[:, 0] != rows[:, 1])
         if header.counts[1] != len(rows) and (header.counts[1] != pairs or not format.startswith("ising")):
             cause = f"the header counts {header.counts[1]:,} lines of data, but {len(rows):,} follow"
-            raise listing.error(header.line, cause)
+            raise listing.header_error(header, header.line, cause)
     labels, sites = number_sites(listing, header, rows)
     if not form.mirrored_pairs_add:
         refuse_mirrored_pairs(listing, rows, sites, len(labels), format)
     if format == "maxcut":
         for label, _, _, line in rows[(sites[:, 0] == sites[:, 1]) & (rows[:, 2] != 0)][:1]:
             raise listing.error(line, f"vertex {label:.0f} is joined to itself; is this an Ising or QUBO file?")
-    return replace(to_ising(form, sites, rows[:, 2], len(labels), maximize), labels=labels)
+    model = to_ising(form, sites, rows[:, 2], len(labels), maximize, *scale_and_offset(listing, format))
+    return replace(model, labels=labels)
+
+
+def scale_and_offset(listing: Listing, format: str) -> tuple[float, float]:
+    scale, offset = listing.comments.scale_and_offset()
+    if (scale, offset) != (1, 0) and format in ("maxcut", "orlib"):
+        # In a graph it most likely leads back to the problem that the graph came from, by a rule that we do not know.
+        line = min(statement.line for statement in listing.comments.stated.values())
+        raise listing.error(line, f"{format} has no offset or scale; delete the comment, and apply it to the result")
+    return scale, offset
+
+
+def read_qubo(terms: Any, maximize: bool) -> Ising:
+    """Take x'Qx from a matrix, or from a dictionary {(i, j): Q} with any labels."""
+    form = FORMATS["qubo"]
+    if hasattr(terms, "shape") or not isinstance(terms, Mapping):  # A sparse matrix may be a dictionary too.
+        matrix = square_matrix(terms, "the entries of Q").tocoo()
+        sites = np.stack([matrix.row, matrix.col], axis=1)
+        return to_ising(form, sites, matrix.data, matrix.shape[0], maximize)
+    index: dict[Hashable, int] = {}
+    for pair in terms:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise InputError(f"the keys of a QUBO are pairs of labels, with (i, i) for a linear term, not {pair!r}")
+        for label in pair:
+            index.setdefault(label, len(index))
+    sites = np.array([(index[i], index[j]) for i, j in terms], dtype=np.int64).reshape(-1, 2)
+    weights = finite(list(terms.values()), "the entries of Q", len(terms))
+    return replace(to_ising(form, sites, weights, len(index), maximize), labels=list(index))
 
 
 def only_problem(listing: Listing) -> tuple[Header | None, np.ndarray]:
     rows = listing.rows()
     for position, header in enumerate(listing.headers):
         if position or (len(rows) and header.line > rows[0, 3]):
-            raise listing.error(header.line, f"expected three numbers, `i j weight`, not {len(header.counts)}")
+            cause = f"expected three numbers, `i j weight`, not {len(header.counts)}"
+            raise listing.error(header.line, f"{cause}; a cell is empty" if header.has_empty_cell else cause)
     return next(iter(listing.headers), None), rows
 
 
@@ -83,6 +118,8 @@ def pick_problem(listing: Listing, problem: int | None) -> tuple[Header, np.ndar
 def number_sites(listing: Listing, header: Header | None, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the labels, in order, and each row's two sites. A header's count brings in isolated vertices."""
     ends = rows[:, :2].astype(np.int64)
+    if header and not header.counts[0] and len(rows):
+        raise listing.header_error(header, header.line, "the header counts no vertices")
     if not (header.counts[0] if header else len(rows)):
         raise InputError(f"{listing.path} holds no vertices; expected lines of `i j weight`")
     if header:
@@ -94,7 +131,7 @@ def number_sites(listing: Listing, header: Header | None, rows: np.ndarray) -> t
     if header and len(labels) != size:
         first = int(labels[0] != 0)
         i, j, _, line = rows[np.any((ends < first) | (ends >= first + size), axis=1)][0]
-        raise listing.error(line, f"{i:.0f} {j:.0f} lies outside the {size:,} vertices of the header")
+        raise listing.header_error(header, line, f"{i:.0f} {j:.0f} lies outside the {size:,} vertices of the header")
     if labels[-1] - labels[0] == len(labels) - 1:
         return labels, ends - labels[0]
     return labels, np.searchsorted(labels, ends)
@@ -114,7 +151,16 @@ def refuse_mirrored_pairs(listing: Listing, rows: np.ndarray, sites: np.ndarray,
         )
 
 
-def to_ising(form: Format, sites: np.ndarray, weights: np.ndarray, size: int, maximize: bool) -> Ising:
+def to_ising(
+    form: Format,
+    sites: np.ndarray,
+    weights: np.ndarray,
+    size: int,
+    maximize: bool,
+    scale: float = 1.0,
+    constant: float = 0.0,
+) -> Ising:
+    """The objective is `scale * (sum of the terms + constant)`. Neither number changes the couplings."""
     i, j = sites.T
     paired = i != j
     weights = form.sign * weights * np.where(paired, form.pair_factor, 1.0)
@@ -133,10 +179,11 @@ def to_ising(form: Format, sites: np.ndarray, weights: np.ndarray, size: int, ma
         if form.objective == "cut":
             return math.fsum(weights[spins[i] != spins[j]])
         values = (spins + 1) // 2 if form.binary else spins
-        return math.fsum(weights * values[i] * np.where(paired, values[j], 1))
+        return scale * math.fsum(np.append(weights * values[i] * np.where(paired, values[j], 1), constant))
 
     model = Ising.from_edges(sites[paired], -quadratic / factor, -linear / factor, size)
-    return replace(model, objective=Objective(form.objective, factor, float(offset), form.binary, evaluate))
+    objective = Objective(form.objective, scale * factor, scale * float(offset + constant), form.binary, evaluate)
+    return replace(model, objective=objective)
 
 
 def instance_lines(model: Ising, sample: int) -> Iterator[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpctherm.errors import InputError
+from hpctherm.models.foreign import as_bqm, refuse_unread_attributes
 
 MAX_SPINS = 10**8
 MAX_COEFFICIENT = 1e100
@@ -100,7 +101,9 @@ class Ising:
         cls, edges: ArrayLike, couplings: ArrayLike = 1.0, fields: ArrayLike = 0.0, size: int | None = None
     ) -> "Ising":
         """Take pairs of sites, numbered from 0. A pair that is listed twice has its couplings added."""
-        pairs = finite(edges, "edges") if np.size(edges) else np.zeros((0, 2))
+        pairs = finite(edges, "edges")
+        if not pairs.size:
+            pairs = np.zeros((0, 2))
         if pairs.ndim != 2 or pairs.shape[1] != 2 or np.any(pairs != np.floor(pairs)) or np.any(pairs < 0):
             raise InputError("edges must be pairs of whole numbers, counting from 0")
         if size is None:
@@ -122,13 +125,12 @@ class Ising:
         """Take J as a symmetric or triangular matrix, dense or scipy sparse. J[i, j] is one bond's coupling."""
         from scipy import sparse
 
-        matrix = sparse.csr_array(couplings if sparse.issparse(couplings) else finite(couplings, "couplings"))
-        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-            raise InputError(f"the coupling matrix must be square, not {matrix.shape}")
-        finite(matrix.data, "couplings")
-        matrix = matrix.astype(float)
+        matrix = square_matrix(couplings, "couplings")
         if matrix.diagonal().any():
-            raise InputError("the coupling matrix has entries on its diagonal; give those terms in fields")
+            raise InputError(
+                "the coupling matrix has entries on its diagonal; give those terms in fields, "
+                'or for a QUBO, use solve(matrix, "qubo")'
+            )
         upper, lower = sparse.triu(matrix), sparse.tril(matrix).T
         if upper.count_nonzero() and lower.count_nonzero() and abs(upper - lower).max() > 1e-12 * abs(upper).max():
             raise InputError("the coupling matrix must be symmetric or triangular")
@@ -136,36 +138,52 @@ class Ising:
         return cls.from_edges(np.stack([half.row, half.col], axis=1), half.data, fields, matrix.shape[0])
 
     @classmethod
-    def from_networkx(cls, graph: Any, coupling: str = "weight", field: str = "field") -> "Ising":
-        """Take J from an edge attribute (1 where it is missing) and h from a node attribute (0)."""
+    def from_networkx(cls, graph: Any, coupling: str | None = "weight", field: str | None = "field") -> "Ising":
+        """Take J from an edge attribute (1 where it is missing) and h from a node attribute (0). None reads none."""
         if graph.is_directed():
             raise InputError("a directed graph has no one coupling for each pair; use graph.to_undirected()")
+        refuse_unread_attributes(graph, coupling, field)
         index = {node: site for site, node in enumerate(graph)}
-        edges = list(graph.edges(data=coupling, default=1.0))
+        edges = list(graph.edges(data=True))
         model = cls.from_edges(
             [(index[i], index[j]) for i, j, _ in edges],
-            [weight for *_, weight in edges],
-            [value for _, value in graph.nodes(data=field, default=0.0)],
+            [attributes.get(coupling, 1.0) for *_, attributes in edges],
+            [attributes.get(field, 0.0) for _, attributes in graph.nodes(data=True)],
         )
         return replace(model, labels=list(index))
 
     @classmethod
     def from_dimod(cls, bqm: Any) -> "Ising":
-        """Take a binary quadratic model. Its own energy, with dimod's sign and offset, becomes the objective."""
+        """Take a binary quadratic model, or its graph. Its energy, with dimod's sign and offset, is the objective."""
+        bqm = as_bqm(bqm)
         labels, binary = list(bqm.variables), bqm.vartype.name == "BINARY"
         linear, (i, j, quadratic), offset = bqm.spin.to_numpy_vectors(labels)
         model = cls.from_edges(np.stack([i, j], axis=1), -quadratic, -linear)
+        offset = float(finite(offset, "the offset"))
 
         def evaluate(spins: np.ndarray) -> float:
             return float(bqm.energy(((spins + 1) // 2 if binary else spins, labels)))
 
-        return replace(model, labels=labels, objective=Objective("energy", 1.0, float(offset), binary, evaluate))
+        return replace(model, labels=labels, objective=Objective("energy", 1.0, offset, binary, evaluate))
+
+
+def square_matrix(values: Any, name: str) -> Any:
+    """Return a dense or sparse matrix as a sparse one of floats."""
+    from scipy import sparse
+
+    if not sparse.issparse(values):
+        values = finite(values, name)
+    if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        raise InputError(f"{name} must be a square matrix, not of shape {values.shape}")
+    matrix = sparse.csr_array(values)
+    finite(matrix.data, name)
+    return matrix.astype(float)
 
 
 def finite(values: ArrayLike, name: str, count: int | None = None) -> np.ndarray:
     try:
         array = np.asarray(values).astype(float, casting="same_kind" if np.iscomplexobj(values) else "unsafe")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be real numbers: {error}") from None
     if not np.all(good := np.abs(array) <= MAX_COEFFICIENT):
         raise InputError(f"{name} must be finite and at most {MAX_COEFFICIENT:g}, not {array[~good][0]}")

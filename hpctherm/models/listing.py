@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from hpctherm.errors import InputError, require_memory
+from hpctherm.models.comments import Comments
 from hpctherm.models.ising import MAX_COEFFICIENT, MAX_SPINS
 
 log = logging.getLogger("hpctherm")
@@ -23,6 +24,8 @@ MAX_TITLES = 20
 BYTES_PER_LINE = 200  # At the peak, while a model is built.
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
 COMMENT = re.compile(r"(#|(^|\s)(%|//)|^c(\s|$)).*")
+FAILED_CELL = re.compile(r"#(N/A|NV|NAME\?|[A-Z/0]{3,8}!)(?=$|[\s,;])")  # As a spreadsheet saves a failed formula.
+MATRIX_MARKET = re.compile(r"\W*MatrixMarket\s+matrix", re.IGNORECASE)
 WEIGHT_NAME = re.compile(r"(?i:w|weights?|values?|couplings?|bias|coefficients?|[jqw]_?ij)|Q")
 SPELLING = str.maketrans({'"': " ", "\N{MINUS SIGN}": "-", "\ufeff": " ", "\u200b": None, "\x1a": " "})
 
@@ -32,18 +35,29 @@ class Header:
     line: int
     counts: list[int]  # Variables, and lines of data if it says.
     first_label: int = 1
+    has_empty_cell: bool = False  # Then it may be a line of data that lacks a number.
 
 
 @dataclass
 class Listing:
     path: Path
+    comments: Comments
     headers: list[Header] = field(default_factory=list)
     blocks: list[np.ndarray] = field(default_factory=list)  # Rows of (i, j, w, line).
     vartype: tuple[int, str] | None = None
     titles: int = 0
+    names_weight: bool = False  # Whether a title calls the third column a weight.
 
     def error(self, line: float, cause: str) -> InputError:
         return InputError(f"{self.path}, line {line:.0f}: {cause}")
+
+    def header_error(self, header: Header, line: float, cause: str) -> InputError:
+        """Blame a disagreement with the header on a missing weight, where the header may be a line of data."""
+        if header.has_empty_cell:
+            return self.error(header.line, f"a weight or a label is empty; or if this is a header, {cause}")
+        if line == header.line and len(header.counts) == 2:
+            return self.error(line, f"{cause}; if this is a line of data, its weight is missing")
+        return self.error(line, cause)
 
     def rows(self) -> np.ndarray:
         rows = np.concatenate([np.zeros((0, 4)), *self.blocks])
@@ -69,9 +83,10 @@ class Listing:
         """Return a line of data, or take note of any other line."""
         if declared := re.search(r"vartype\s*[=:]\s*(SPIN|BINARY)", text):
             self.vartype = line, declared[1]
-        if text.startswith("%%MatrixMarket"):
+        if MATRIX_MARKET.match(text):
             raise self.error(line, "Matrix Market is not read; use scipy.io.mmread and Ising.from_matrix")
-        text = COMMENT.sub("", text.translate(SPELLING).strip()).strip()
+        has_empty_cell = len(re.findall(r"[,;\t]", text)) > 1
+        text = self.without_comment(text.translate(SPELLING).strip(), line)
         words = re.findall(r"[^\s,;]+", text)
         numeric = [bool(NUMBER.fullmatch(word)) for word in words]
         shown = repr(text[:60])
@@ -83,21 +98,38 @@ class Listing:
             if len(words) == 3:
                 return [float(word) for word in words]
             if len(words) < 3:
-                self.read_header(Header(line, self.whole(words, line)))
+                self.read_header(Header(line, self.whole(words, line), has_empty_cell=has_empty_cell))
                 return None
         elif words[:2] == ["p", "qubo"] and len(words) == 6:
             size, diagonal, off_diagonal = self.whole(words[3:], line)
             self.read_header(Header(line, [size, diagonal + off_diagonal], first_label=0))
             return None
         elif not started and numeric[:2] != [True, True] and 2 * sum(numeric) <= len(words):
-            if len(words) == 3 and names_weight_early(words):
-                raise self.error(line, f"the columns are {shown}, but the weight must come last")
-            if (titles := self.titles + 1) > MAX_TITLES:
-                raise self.error(line, f"still no data: expected `i j weight` with whole-number labels, not {shown}")
-            log.warning(f"{self.path}, line {line}: taken as a title: {shown}")
-            self.titles = titles
+            self.read_title(text, words, line)
             return None
         raise self.error(line, f"expected three numbers, `i j weight`, not {shown}")
+
+    def without_comment(self, text: str, line: int) -> str:
+        if not (comment := COMMENT.search(text)):
+            return text
+        if failed := FAILED_CELL.match(comment[0]):
+            raise self.error(line, f"a cell holds {failed[0]} in place of a number; expected `i j weight`")
+        before = text[: comment.start()].strip()
+        self.comments.read(comment[0].strip(), line, is_alone=not before.strip(",;"))
+        return before
+
+    def read_title(self, text: str, words: list[str], line: int) -> None:
+        shown = repr(text[:60])
+        if self.comments.read(text, line, is_alone=True):
+            return
+        if len(words) == 3 and names_weight_early(words):
+            raise self.error(line, f"the columns are {shown}, but the weight must come last")
+        self.titles += 1
+        if self.titles > MAX_TITLES:
+            raise self.error(line, f"still no data: expected `i j weight` with whole-number labels, not {shown}")
+        if len(words) == 3 and (WEIGHT_NAME.fullmatch(words[2]) or words[2] == "J"):
+            self.names_weight = True
+        log.warning(f"{self.path}, line {line}: taken as a title: {shown}")
 
     def whole(self, words: list[str], line: int) -> list[int]:
         if not all(NUMBER.fullmatch(word) and float(word).is_integer() and float(word) >= 0 for word in words):
@@ -146,7 +178,7 @@ def blocks_of(path: Path) -> Iterator[str]:
 
 
 def read_listing(path: Path) -> Listing:
-    listing, line = Listing(path), 1
+    listing, line = Listing(path, Comments(path)), 1
     try:
         for block in blocks_of(path):
             listing.read_block(block, line)

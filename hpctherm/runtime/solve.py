@@ -14,7 +14,7 @@ import numpy as np
 from hpctherm.errors import InputError
 from hpctherm.job import Checkpoint, as_model
 from hpctherm.kernels import cache
-from hpctherm.models.instances import read_instance
+from hpctherm.models.instances import read_instance, read_qubo
 from hpctherm.models.ising import Ising
 from hpctherm.runtime.progress import Display
 from hpctherm.runtime.run import advance_until_due, carry_through, choose_seed, raise_if_cancelled, session
@@ -76,8 +76,14 @@ def solve(
 def read_problem(problem: Any, format: str | None, maximize: bool, number: int | None) -> Ising:
     if isinstance(problem, str | os.PathLike):
         return read_instance(Path(problem), format, maximize, number)
-    if not isinstance(model := as_model(problem), Ising) or model.samples > 1 or format or maximize or number:
-        raise InputError("solve takes a file with its format, or one Ising model, which it minimises")
+    is_model = isinstance(problem, Ising) or hasattr(problem, "vartype") or hasattr(problem, "is_directed")
+    if format == "qubo" and not is_model and number is None:
+        return read_qubo(problem, maximize)
+    if format or maximize or number or not isinstance(model := as_model(problem), Ising) or model.samples > 1:
+        raise InputError(
+            'solve takes a file with its format; a matrix or a dictionary with the format "qubo"; '
+            "or, with no format, one Ising model, matrix of J, graph or dimod BQM, which it minimises"
+        )
     return model
 
 
