@@ -44,6 +44,7 @@ def test_energy_and_objective_follow_each_formats_definition(format, terms, maxi
     text = "1\n" * (format == "orlib") + f"5 {len(lines)}\n" + "".join(f"{i} {j} {w!r}\n" for i, j, w in lines)
     model = read(text, format, maximize=maximize)
     objective = model.objective
+    assert objective.binary == (format in ("qubo", "qubo-symmetric", "orlib"))
     assert (objective.factor < 0) == (maximize or format in ("maxcut", "orlib"))
     for spins in map(np.array, itertools.product([-1, 1], repeat=5)):
         expected = by_definition(format, lines, dict(enumerate((spins + 1) // 2 if objective.binary else spins, 1)))
@@ -77,7 +78,7 @@ def test_the_fast_path_reads_what_the_careful_one_does_and_counts_lines_alike():
     lines = [f"{i} {i + 1 + rng.integers(50)} {rng.normal()!r}" for i in range(40_000)]
     assert read("\n".join(lines)).fingerprint() == read(" # x\n".join(lines)).fingerprint()
     lines[33_333] = "1 2 inf"
-    with pytest.raises(InputError, match="line 33334"):
+    with pytest.raises(InputError, match="line 33334: "):
         read("\n".join(lines))
 
 

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import lzma
+import re
 import unittest
 from pathlib import Path
 
@@ -33,6 +35,12 @@ from hpctherm.sampler import HpcthermSampler
 def test_public_instances_reach_their_published_values(name, format, target, options):
     found = hpctherm.solve(data_file(name), format, target=target, seed=1, **options)
     assert found.reached_target and found.objective == target
+
+
+@pytest.mark.parametrize(("name", "target"), [("labs010", 13), ("C125-9", -34), ("ms_03_050_002", 0)])
+def test_qoblib_instances_reach_their_published_values_with_their_offsets(name, target):
+    Path("instance.qs").write_bytes(lzma.decompress(Path(data_file(f"qubo/{name}.qs.xz")).read_bytes()))
+    assert hpctherm.solve("instance.qs", "qubo-symmetric", target=target, seed=1).objective == target
 
 
 @pytest.mark.parametrize(
@@ -72,7 +80,8 @@ def test_the_command_prints_one_object_and_exits_by_the_target(ranks):
     assert found["assignment"]["10"] != found["assignment"]["30"] and found["seconds"] > 0
     missed = cli("solve", "ring.txt", "--format=maxcut", "--target=4", "--time-limit=0.2", ranks=ranks)
     assert missed.returncode == 3 and missed.stdout.startswith("# cut 3, which misses")
-    assert cli("solve", "ring.txt", ranks=ranks).returncode == 2
+    unnamed = cli("solve", "ring.txt", ranks=ranks)
+    assert unnamed.returncode == 2 and "format" in unnamed.stderr
 
 
 def test_a_search_goes_on_from_its_output_on_any_ranks():
@@ -89,7 +98,8 @@ def test_a_search_goes_on_from_its_output_on_any_ranks():
         values.append(json.loads(cli(*arguments, ranks=ranks).stdout)["objective"])
         sweeps.append(hpctherm.load("search.h5").progress.done)
     assert values == sorted(values) and sweeps[0] < sweeps[1] < sweeps[2]
-    assert f"best objective  {values[-1]:g}" in cli("report", "search.h5", "--html=search.html").stdout
+    report = cli("report", "search.h5", "--html=search.html").stdout
+    assert float(re.search(r"best objective +(\S+)", report)[1]) == values[-1]
 
 
 @dimod.testing.load_sampler_bqm_tests(HpcthermSampler)
@@ -109,5 +119,6 @@ def test_the_sampler_stands_in_for_simulated_annealing(vartype):
     )
     samples = HpcthermSampler().sample(bqm, num_reads=5, num_sweeps=200, seed=1, beta_range=(0.1, 4))
     assert len(samples) == 5 and samples.vartype is bqm.vartype
-    np.testing.assert_allclose(samples.record.energy, dimod.ExactSolver().sample(bqm).first.energy)
-    assert hpctherm.solve(bqm).objective == pytest.approx(samples.first.energy)
+    lowest = dimod.ExactSolver().sample(bqm).first.energy
+    assert samples.record.energy == pytest.approx([lowest] * 5)
+    assert hpctherm.solve(bqm, seed=1).objective == pytest.approx(lowest)
