@@ -25,6 +25,8 @@ BYTES_PER_LINE = 200  # At the peak, while a model is built.
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
 COMMENT = re.compile(r"(#|(^|\s)(%|//)|^c(\s|$)).*")
 FAILED_CELL = re.compile(r"#(N/A|NV|NAME\?|[A-Z/0]{3,8}!)(?=$|[\s,;])")  # As a spreadsheet saves a failed formula.
+POINT_AFTER_SEMICOLON = re.compile(r'^[^#%\na-z]*;[ "]*(?P<number>[^\s;"#]*\.[^\s;"#]*)', re.MULTILINE)
+THOUSANDS = re.compile(r"\D?[1-9]\d{0,2}\.\d{3}")
 MATRIX_MARKET = re.compile(r"\W*MatrixMarket\s+matrix", re.IGNORECASE)
 WEIGHT_NAME = re.compile(r"(?i:w|weights?|values?|couplings?|bias|coefficients?|[jqw]_?ij)|Q")
 SPELLING = str.maketrans({'"': " ", "\N{MINUS SIGN}": "-", "\ufeff": " ", "\u200b": None, "\x1a": " "})
@@ -47,6 +49,8 @@ class Listing:
     vartype: tuple[int, str] | None = None
     titles: int = 0
     names_weight: bool = False  # Whether a title calls the third column a weight.
+    has_decimal_point: bool = False  # Whether some point after a semicolon cannot be marking thousands.
+    maybe_thousands: tuple[int, str] | None = None  # The first that can, with its line.
 
     def error(self, line: float, cause: str) -> InputError:
         return InputError(f"{self.path}, line {line:.0f}: {cause}")
@@ -60,6 +64,11 @@ class Listing:
         return self.error(line, cause)
 
     def rows(self) -> np.ndarray:
+        if self.maybe_thousands and not self.has_decimal_point:
+            place, number = self.maybe_thousands
+            raise self.error(
+                place, f"the point in {number} may mark thousands; drop it if so, or else separate columns by spaces"
+            )
         rows = np.concatenate([np.zeros((0, 4)), *self.blocks])
         for i, j, weight, line in rows[~(np.abs(rows[:, 2]) <= MAX_COEFFICIENT)][:1]:
             raise self.error(line, f"the weight of {i:.0f} {j:.0f} is {weight}; it must be finite, and below 1e100")
@@ -68,7 +77,18 @@ class Listing:
             raise self.error(line, f"labels must be whole numbers below 2^53, not {i:g} and {j:g}")
         return rows
 
+    def note_points(self, text: str, first_line: int) -> None:
+        """Spreadsheets save semicolons in the countries where 1.500 is fifteen hundred."""
+        for found in POINT_AFTER_SEMICOLON.finditer(text):
+            if not THOUSANDS.fullmatch(found["number"]):
+                self.has_decimal_point = True
+                return
+            if not self.maybe_thousands:
+                self.maybe_thousands = first_line + text.count("\n", 0, found.start()), found["number"]
+
     def read_block(self, text: str, first_line: int) -> None:
+        if ";" in text and not self.has_decimal_point:
+            self.note_points(text, first_line)
         if (rows := plain_rows(text)) is not None:
             self.blocks.append(np.column_stack([rows, first_line + np.arange(len(rows))]))
             return
