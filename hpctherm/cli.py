@@ -2,7 +2,10 @@
 
 import contextlib
 import functools
+import io
 import json
+import os
+import re
 import signal
 import sys
 import time
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from hpctherm.runtime.team import Ranks
 
 CHECK_FAILED = 3
+REPORT = re.compile(rb"file,|\s*<!DOCTYPE html>.*<title>hpctherm", re.DOTALL)  # How our tables and pages begin.
 PATH = click.Path(path_type=Path)
 overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a key of the job.")
 
@@ -27,8 +31,9 @@ overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE
 def ranks(quiet: bool = False) -> Iterator["Ranks"]:
     """Run a command on however many ranks there are, with one voice and one exit code."""
     from hpctherm.errors import HpcthermError
+    from hpctherm.runtime.launcher import world
     from hpctherm.runtime.progress import speaking
-    from hpctherm.runtime.team import Ranks, world
+    from hpctherm.runtime.team import Ranks
 
     rank = 0
     try:
@@ -36,8 +41,27 @@ def ranks(quiet: bool = False) -> Iterator["Ranks"]:
             yield team
     except HpcthermError as error:
         if rank == 0:
-            click.echo(f"hpctherm: error: {error}", err=True)
+            complain(f"error: {error}")
         sys.exit(error.exit_code)
+    except MemoryError:
+        complain("error: out of memory; any checkpoint is still good")
+        sys.exit(1)
+    finally:
+        drop_unwritable_errors()
+
+
+def complain(message: str) -> None:
+    with contextlib.suppress(OSError):
+        click.echo(f"hpctherm: {message}", err=True)
+
+
+def drop_unwritable_errors() -> None:
+    """Python would try to flush them as it exits, and change the exit code to 120."""
+    try:
+        if sys.stderr:
+            sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def duration(text: str) -> float:
@@ -57,6 +81,8 @@ def once(work: Callable[[], Any]) -> None:
 @click.version_option(package_name="hpctherm")
 def main() -> None:
     """Parallel tempering and Wang-Landau sampling. Every command also runs under mpiexec or srun."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be valid in the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @main.command()
@@ -118,17 +144,17 @@ def run(path: Path, overrides: tuple[str, ...], quiet: bool) -> None:
     signals.handle(signals.note)
     began = time.monotonic()
     from hpctherm.jobfile import read_jobs
-    from hpctherm.runtime.run import execute
+    from hpctherm.runtime.run import agreed_jobs, execute
     from hpctherm.storage.result import load
 
     def judge() -> int:
         failed = [(output, check) for output in outputs for check in load(output).checks if not check.passed]
         for output, check in failed:
-            click.echo(f"hpctherm: {output} failed a check: {check.name}: {check.message}", err=True)
+            complain(f"{output} failed a check: {check.name}: {check.message}")
         return CHECK_FAILED if failed else 0
 
     with ranks(quiet) as team:
-        code, outputs = execute(team.everywhere(lambda: read_jobs(path, overrides)), team, began)
+        code, outputs = execute(agreed_jobs(lambda: read_jobs(path, overrides), team), team, began)
         code = code or team.at_root(judge)
     leave(code)
 
@@ -198,12 +224,15 @@ def report(
 ) -> None:
     """Show results, checks and progress, of a running job too."""
     if table and not csv:
-        click.echo("hpctherm: --table chooses what --csv writes, and does nothing without it", err=True)
+        complain("--table chooses what --csv writes, and does nothing without it")
 
     def work() -> None:
+        from hpctherm.errors import InputError
         from hpctherm.report import merging, tables
         from hpctherm.storage.result import load
 
+        if csv and html and csv.resolve() == html.resolve():
+            raise InputError(f"--csv and --html both name {csv}")
         results = [load(path) for path in paths]
         results = merging.merge(results) if merge else results
         with writing(csv, html):
@@ -212,7 +241,7 @@ def report(
             if html:
                 from hpctherm.report.page import as_html
 
-                html.write_text(as_html(results), encoding="utf-8")
+                html.write_text(as_html(results), encoding="utf-8", errors="backslashreplace")
         click.echo(tables.as_json(results) if as_json else tables.all_as_text(results))
 
     once(work)
@@ -241,10 +270,10 @@ def writing(*targets: Path | None) -> Iterator[None]:
 
     try:
         for target in targets:
-            if target and target.is_file():
+            if target and target.is_file() and target.stat().st_size:
                 with target.open("rb") as file:
-                    if file.read(15) == b"hpctherm format":
-                        raise InputError(f"{target} holds a run, which this would overwrite")
+                    if not REPORT.match(file.read(1000)):
+                        raise InputError(f"{target} exists and is not a report, so it is not overwritten")
         yield
     except OSError as error:
         raise InputError(f"cannot write {error.filename or 'the file'}: {error.strerror}") from None

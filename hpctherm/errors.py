@@ -1,9 +1,15 @@
 """Failures that users can act on. Each is shown as one message, without a traceback."""
 
 import contextlib
+import functools
+import resource
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import psutil
+
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 class HpcthermError(Exception):
@@ -17,8 +23,36 @@ class InputError(HpcthermError, ValueError):
 
 
 def require_memory(size: float, what: str) -> None:
-    limit = psutil.virtual_memory().total
-    with contextlib.suppress(OSError, ValueError):  # A container may be allowed less than the machine has.
-        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    if size > limit:
-        raise InputError(f"{what} would need {size / 1e9:.3g} GB of memory, and there is {limit / 1e9:.3g} GB")
+    room, source = min(memory_limits())
+    if size > room:
+        raise InputError(f"{what} would need {size / 1e9:.3g} GB of memory, and {source} {max(room, 0) / 1e9:.3g} GB")
+
+
+def memory_limits() -> Iterator[tuple[int, str]]:
+    """Yield the bytes that each limit leaves beside the interpreter, with words for a message."""
+    yield psutil.virtual_memory().total, "there is"
+    used, now = memory_at_first(), psutil.Process().memory_info()
+    for limit in cgroup_limits():
+        yield limit - min(used.rss, now.rss), "the cgroup's limit (SLURM's --mem, or a container's) leaves"
+    for kind, field, flag in (resource.RLIMIT_AS, "vms", "-v"), (resource.RLIMIT_DATA, "data", "-d"):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield limit - min(getattr(used, field, 0), getattr(now, field, 0)), f"ulimit {flag} leaves"
+
+
+@functools.cache
+def memory_at_first() -> Any:
+    """A job is checked again once it holds its arrays, which must not count twice."""
+    return psutil.Process().memory_info()
+
+
+def cgroup_limits() -> Iterator[int]:
+    """Yield the limits of this process's cgroup and of its ancestors, in versions 1 and 2."""
+    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in own, *own.parents:
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            with contextlib.suppress(OSError, ValueError):  # A container hides the outer folders. "max" is no limit.
+                yield int((CGROUP_ROOT / controllers / folder / name).read_text())

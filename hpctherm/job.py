@@ -44,13 +44,23 @@ def listed(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
+def is_list_of_shapes(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and all(isinstance(listed(v), list | tuple) for v in value)
+
+
+def one_shape(value: Any) -> Any:
+    if is_list_of_shapes(value := listed(value)):
+        raise ValueError("a model has one shape; only a job file or a dictionary can list several")
+    return value
+
+
 Real = Annotated[float, BeforeValidator(number), Field(ge=-1e100, le=1e100)]
 Positive = Annotated[Real, Field(gt=0)]
 NotNegative = Annotated[Real, Field(ge=0)]
 Whole = Annotated[int, BeforeValidator(number), Field(ge=0, lt=2**63)]
 Count = Annotated[Whole, Field(ge=1)]
 Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
-Shape = Annotated[tuple[Count, ...], BeforeValidator(listed), Field(min_length=1, max_length=16)]
+Shape = Annotated[tuple[Count, ...], BeforeValidator(one_shape), Field(min_length=1, max_length=16)]
 Automatic = Annotated[
     Whole | None,
     BeforeValidator(lambda value: None if isinstance(value, str) and value == "auto" else value),

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hpctherm.errors import InputError
-from hpctherm.job import Job, Section
+from hpctherm.job import Job, Section, is_list_of_shapes, listed
 from hpctherm.models.instances import FORMATS
 
 MAX_BYTES = 10**7
@@ -33,22 +34,29 @@ def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
     settings.setdefault("output", path.with_suffix(".h5").name)
     for table, key in (settings, "output"), (settings.get("model"), "path"):
         if isinstance(table, dict) and isinstance(table.get(key), str):
-            table[key] = path.parent / Path(table[key]).expanduser()
-    return [validate(each, str(path)) for each in one_for_each_shape(settings)]
+            try:
+                table[key] = path.parent / Path(table[key]).expanduser()
+            except RuntimeError:
+                raise InputError(f"{path}: {key} = {table[key]!r} names no user's home; yours is ~/") from None
+    return jobs_in(settings, str(path))
 
 
-def one_for_each_shape(settings: dict[str, Any]) -> list[dict[str, Any]]:
+def jobs_in(settings: dict[str, Any], source: str) -> list[Job]:
     """A list of shapes is a study: a job for each, whose output is named after its shape."""
-    model, output = settings.get("model", {}), settings["output"]
-    shapes = model.get("shape") if isinstance(model, dict) else None
-    if not (isinstance(shapes, list) and shapes and all(isinstance(shape, list) for shape in shapes)):
-        return [settings]
-    names = ["x".join(map(str, shape)) for shape in shapes]
-    outputs = [output.with_stem(f"{output.stem}-{name}") if isinstance(output, Path) else output for name in names]
-    return [
-        settings | {"model": model | {"shape": shape}, "output": each}
-        for shape, each in zip(shapes, outputs, strict=True)
-    ]
+    model = settings.get("model")
+    shapes: Any = listed(model.get("shape")) if isinstance(model, dict) else None
+    if not is_list_of_shapes(shapes):
+        return [validate(settings, source)]
+    jobs = []
+    for shape in shapes:
+        job: Any = validate(settings | {"model": settings["model"] | {"shape": shape}}, source)
+        if job.output is not None:
+            if job.output.name in ("", "..") or os.path.isdir(job.output):
+                raise InputError(f"{source}: output {job.output} is a folder; name a file")
+            name = f"{job.output.stem}-{'x'.join(map(str, job.model.shape))}{job.output.suffix}"
+            job = job.model_copy(update={"output": job.output.with_name(name)})
+        jobs.append(job)
+    return jobs
 
 
 def apply_override(settings: dict[str, Any], override: str) -> None:

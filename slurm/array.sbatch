@@ -1,9 +1,8 @@
 #!/bin/bash
 # Runs a job file for each task of an array, such as one for each size or instance. Each requeues alone:
-#     sbatch --array=0-2 array.sbatch L4.toml L6.toml L8.toml
+#     sbatch --ntasks=8 --array=0-2 array.sbatch L4.toml L6.toml L8.toml
 # Submit it from the folder that holds job.sbatch, or name that folder in HPCTHERM_SLURM.
 #SBATCH --job-name=hpctherm
-#SBATCH --ntasks=2
 #SBATCH --time=04:00:00
 #SBATCH --signal=B:USR1@120
 #SBATCH --requeue

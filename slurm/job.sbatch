@@ -1,9 +1,9 @@
 #!/bin/bash
 # Runs one job, and requeues itself until that is done:
 #     sbatch --ntasks=8 --time=4:00:00 job.sbatch JOB.toml [--set KEY=VALUE]...
+# It sets no number of tasks, which would win over your --ntasks-per-node.
 # Activate hpctherm's environment, and load any MPI module, before you submit.
 #SBATCH --job-name=hpctherm
-#SBATCH --ntasks=2
 #SBATCH --time=04:00:00
 #SBATCH --signal=B:USR1@120
 #SBATCH --requeue

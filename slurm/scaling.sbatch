@@ -3,7 +3,6 @@
 #     sbatch --ntasks=256 scaling.sbatch
 # Each rank gets the same work, so equal times mean perfect scaling.
 #SBATCH --job-name=hpctherm-scaling
-#SBATCH --ntasks=64
 #SBATCH --time=00:30:00
 
 read -ra launcher <<< "${HPCTHERM_LAUNCHER:-srun --mpi=pmi2}"
@@ -31,8 +30,9 @@ milliseconds() {  # For this many ranks and sweeps. Exit code 3 only says that s
 }
 
 milliseconds 1 10 > /dev/null  # Compiles.
+tasks=${SLURM_NTASKS:-$(srun --mpi=none hostname | wc -l)}  # Only --ntasks is sure to set the variable.
 echo "ranks milliseconds efficiency"
-for ((ranks = 1; ranks <= SLURM_NTASKS; ranks *= 2)); do
+for ((ranks = 1; ranks <= tasks; ranks *= 2)); do
     short=$(milliseconds "$ranks" 1000) && long=$(milliseconds "$ranks" "${HPCTHERM_SWEEPS:-300000}") || exit 1
     spent=$((long - short))  # Leaves start-up and saving out.
     echo "$ranks $spent $((100 * ${first:=$spent} / spent))%"

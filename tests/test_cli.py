@@ -40,6 +40,12 @@ def invoke(*arguments):
     return result.stdout
 
 
+def refusal(*arguments):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 2, result.output
+    return result.stderr
+
+
 BAD = {
     "misspelt key": (JOB.replace("beta_max", "beta_mx"), "tempering.beta_mx: unknown key; did you mean beta_max?"),
     "misspelt table": (JOB.replace("[tempering]", "[temperng]"), "did you mean tempering?"),
@@ -81,7 +87,9 @@ def test_durations(text, value):
 
 
 def test_every_example_passes_its_check_and_overwrites_nothing():
-    for name in re.findall(r"^\S+", invoke("example"), re.MULTILINE):
+    names = re.findall(r"^\S+", invoke("example"), re.MULTILINE)
+    assert "glass" in names
+    for name in names:
         assert f"{name}.toml" in invoke("example", name)
         assert "ranks: it can use" in invoke("check", f"{name}.toml")
     Path("glass.toml").write_text("mine")
@@ -117,11 +125,13 @@ def outputs():
 
 
 def test_outputs_are_plain_described_and_named(outputs):
+    assert len(outputs) == 4
     for path in outputs:
         with h5py.File(path) as file:
             assert {"format_version", "status", "job", "seed", "versions"} <= set(file.attrs)
             assert all(dataset.attrs["description"] for dataset in file["results"].values())
-            assert all(name.removesuffix("_error") in file["results"] for name in file["results"])
+            errors = [name for name in file["results"] if name.endswith("_error")]
+            assert errors and all(name.removesuffix("_error") in file["results"] for name in errors)
         with xarray.open_dataset(path, group="results", engine="h5netcdf") as opened:
             assert opened.energy.dims == hpctherm.load(path).to_xarray().energy.dims and opened.energy.dims in [
                 ("rung",),
@@ -131,7 +141,8 @@ def test_outputs_are_plain_described_and_named(outputs):
 
 def test_reports_in_every_form_keep_a_users_text_as_text(outputs):
     text = invoke("report", *outputs, "--csv=table.csv", "--html=page.html")
-    assert text.count("converged") == 4
+    verdicts = re.findall(r"^\S+\.h5: (.*)", text, re.MULTILINE)
+    assert verdicts == ["converged: all checks passed"] * 4
     rows = list(csv.DictReader(Path("table.csv").read_text().splitlines()))
     mine = [float(row["energy"]) for row in rows if row["file"] == "./=<b>.h5"]
     np.testing.assert_array_equal(mine, hpctherm.load("=<b>.h5").energy)
@@ -141,7 +152,60 @@ def test_reports_in_every_form_keep_a_users_text_as_text(outputs):
     assert len(json.loads(invoke("report", *outputs, "--json"))["runs"]) == 4
     invoke("report", "study-4x4.h5", "--csv=samples.csv", "--table=samples")
     assert Path("samples.csv").read_text().startswith("file,sample,rung,")
-    assert cli("report", "density.h5", "--csv=density.h5").returncode == 2
+
+
+def test_a_report_overwrites_only_a_report():
+    Path("job.toml").write_text(JOB)
+    Path("weights.csv").write_text("1,2,3")
+    hpctherm.run("job.toml", quiet=True)
+    for option, name in ("--csv", "job.toml"), ("--html", "job.toml"), ("--csv", "job.h5"), ("--csv", "weights.csv"):
+        before = Path(name).read_bytes()
+        assert f"{name} exists and is not a report" in refusal("report", "job.h5", option, name)
+        assert Path(name).read_bytes() == before
+    for _ in range(2):
+        invoke("report", "job.h5", "--csv=table.csv", "--html=page.html")
+    assert "both name" in refusal("report", "job.h5", "--csv=same", "--html=./same")
+    assert "merged with no other run" in CliRunner().invoke(main, ["report", "job.h5", "--merge"]).stderr
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("~results/j.h5", "names no user's home"),
+        (".", "is a folder"),
+        ("", "is a folder"),
+        ("..", "is a folder"),
+        ("x" * 251, "too long"),
+        ("x" * 300 + "/j.h5", "too long"),
+        ("a\\u0000b", "null character"),
+    ],
+    ids=lambda value: value[:14],
+)
+@pytest.mark.parametrize("shape", ["[4, 4]", "[[4, 4], [6, 6]]"])
+def test_an_output_that_cannot_be_is_bad_input(output, message, shape):
+    Path("job.toml").write_text(f'output = "{output}"\n' + JOB.replace("[4, 4]", shape))
+    with pytest.raises(hpctherm.InputError, match=message):
+        hpctherm.run("job.toml")
+    assert os.listdir() == ["job.toml"]
+
+
+def test_names_that_are_not_utf_8_work():
+    name = os.fsdecode("caf\u00e9".encode("latin-1"))
+    Path(name).mkdir()
+    Path(name, "graph.txt").write_text("1 2 1\n2 3 -1")
+    Path(name, f"{name}.toml").write_text(FILE_JOB)
+    output = hpctherm.run(f"{name}/{name}.toml", quiet=True).path
+    done = cli("report", output, "--csv=table.csv", "--html=page.html", env={"PYTHONIOENCODING": "utf-8:strict"})
+    assert done.returncode == 0, done.stderr
+    assert all("caf" in text for text in (done.stdout, Path("table.csv").read_text(), Path("page.html").read_text()))
+
+
+@pytest.mark.parametrize("shapes", [[[4, 4], [6, 6]], ((4, 4), (6, 6)), np.array([[4, 4], [6, 6]])])
+@pytest.mark.parametrize("output", [None, "study.h5"])
+def test_a_dictionary_may_list_shapes(shapes, output):
+    job = {"output": output, "model": {"kind": "lattice", "shape": shapes}, "tempering": {"betas": [0.1, 0.2]}}
+    assert [each.job["model"]["shape"] for each in hpctherm.run(job, quiet=True)] == [[4, 4], [6, 6]]
+    assert sorted(map(str, Path().glob("*.h5"))) == (["study-4x4.h5", "study-6x6.h5"] if output else [])
 
 
 def test_a_serial_run_needs_no_mpi_and_importing_loads_nothing_heavy():

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -137,7 +138,8 @@ def test_damage_anywhere_is_caught_or_harmless():
         try:
             assert_identical(hpctherm.load("copy.h5"), good)
         except InputError as error:
-            caught += "damaged" in str(error)
+            assert "damaged" in str(error)
+            caught += 1
     assert caught > 400
 
 
@@ -190,7 +192,7 @@ def test_a_state_that_fails_in_memory_is_rolled_back(fault, monkeypatch, capsys)
     good = hpctherm.run(JOB | {"output": None}, quiet=True)
     corrupt_at_the_end(monkeypatch, fault, 1)
     assert_identical(run(), good)
-    assert fault in capsys.readouterr().err
+    assert re.search(f"failed its check: .*{fault}.*rolling back", capsys.readouterr().err)
 
 
 def test_a_state_that_fails_twice_ends_the_run_and_spares_the_file(monkeypatch):
@@ -223,7 +225,8 @@ def test_the_file_does_not_grow_with_the_run():
 
 
 @pytest.mark.parametrize(
-    ("ranks", "number", "code"), [(0, signal.SIGINT, 130), (2, signal.SIGTERM, 143), (2, signal.SIGUSR1, 75)]
+    ("ranks", "number", "code"),
+    [(0, signal.SIGINT, 130), (0, signal.SIGHUP, 129), (2, signal.SIGTERM, 143), (2, signal.SIGUSR1, 75)],
 )
 def test_a_signal_saves_and_meanwhile_the_output_is_readable_and_locked(ranks, number, code):
     Path("job.toml").write_text(LONG + '[checkpoint]\nevery = "0.2s"')
@@ -243,12 +246,15 @@ def test_a_signal_saves_and_meanwhile_the_output_is_readable_and_locked(ranks, n
     assert hpctherm.load("job.h5").status == "stopped"
 
 
-def test_wall_time_and_the_end_of_a_slurm_job_stop_the_run():
+def test_wall_time_and_the_end_of_a_slurm_job_stop_the_run(monkeypatch):
     Path("job.toml").write_text(LONG)
     assert cli("run", "job.toml", "--set=checkpoint.wall_time=2s", ranks=2).returncode == 75
     first = hpctherm.load("job.h5").progress
-    assert cli("run", "job.toml", env={"SLURM_JOB_END_TIME": str(int(time.time()) + 4)}).returncode == 75
-    assert hpctherm.load("job.h5").progress.done > first.done
+    monkeypatch.setenv("SLURM_JOB_END_TIME", str(int(time.time()) + 4))
+    stopped = hpctherm.run("job.toml")  # In this process, since a slow start could outlast the four seconds.
+    second = stopped.progress
+    assert stopped.status == "stopped"
+    assert second.phase == "measuring" and (first.phase != "measuring" or second.done > first.done)
 
 
 def test_slow_saves_become_rarer_by_default():

@@ -38,7 +38,7 @@ OPEN_MPI = {
 
 @pytest.mark.slurm
 def test_the_batch_scripts_under_a_private_slurm():
-    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT / "tests")}
+    env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}"}
     finished = subprocess.run(
         [ROOT / "scripts/private-slurm", sys.executable, __file__], env=env, capture_output=True, text=True
     )
@@ -105,7 +105,36 @@ def scenarios():
         ["srun", "--mpi=none", "-n2", "hpctherm", "run", "first.toml"], capture_output=True, text=True
     )
     assert mismatched.returncode == 2 and "does not match" in mismatched.stderr
+    launches()
     print("all held")
+
+
+def launches():
+    """Each way of starting a job gives one job, on the ranks that were asked for."""
+
+    def run(name):
+        Path(f"{name}.toml").write_text(JOB.format(seed=1, sweeps=500).replace("50_000", "0"))
+        return f"hpctherm run {name}.toml"
+
+    mpirun = "mpirun.openmpi --allow-run-as-root --oversubscribe -n 2"
+    nested = f"{mpirun} {run('nested')} 2> nested.log"
+    subprocess.run(["srun", "--mpi=pmi2", "-n1", "bash", "-c", nested], env=os.environ | OPEN_MPI, timeout=120)
+    typed = f"""echo $(hpctherm example) > example.log
+        {run("typed")} 2> typed.log < /dev/null
+        srun --overlap --mpi=pmi2 -n2 {run("step")} 2> step.log < /dev/null
+        exit
+        """
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, typed.encode())
+    prompt = ["srun", "--mpi=pmi2", "-n2", "--pty", "bash", "--norc"]
+    subprocess.run(prompt, stdin=terminal, stdout=terminal, stderr=terminal, timeout=120)
+    run("batch")
+    submit("job.sbatch", "batch.toml", options=["--nodes=1", "--ntasks-per-node=3", "--output=batch.log"])
+    wait_for(lambda: not shell("squeue", "--noheader"))
+    assert "glass" in Path("example.log").read_text()
+    for name, ranks in {"nested": "2", "typed": "1", "step": "2", "batch": "3"}.items():
+        log = Path(f"{name}.log").read_text()
+        assert re.findall(r"seed 1; (\d+) rank", log) == [ranks] and log.count("finished") == 1, (name, log)
 
 
 if __name__ == "__main__":

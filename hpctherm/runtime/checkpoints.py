@@ -11,15 +11,15 @@ from typing import Any
 from hpctherm.errors import HpcthermError, InputError
 from hpctherm.method import Entry, Method, State
 from hpctherm.runtime.team import Ranks
-from hpctherm.storage import file
+from hpctherm.storage import configurations, file
 from hpctherm.storage.output import Output
 
 log = logging.getLogger("hpctherm")
 
 # What may differ when a job resumes. A model's file is compared by its content.
-FREE = {"output", "checkpoint.every", "checkpoint.wall_time", "model.path", "tempering.sweeps"} | {
-    f"wang_landau.{key}" for key in ("steps", "target_error", "temperatures")
-}
+LENGTHS = "tempering.sweeps", "wang_landau.steps"
+REQUESTS = {*LENGTHS, "wang_landau.target_error", "wang_landau.temperatures", "target"}  # They show in the results.
+FREE = REQUESTS | {"output", "checkpoint.every", "checkpoint.wall_time", "model.path"}
 
 
 class Unsound(HpcthermError):
@@ -51,13 +51,7 @@ class Checkpoints:
         self.settings: dict[str, Any] = settings | {"seed": seed}
         self.method, self.output, self.team = method, output, team
         self.fingerprint = method.family.model.fingerprint()
-        first = team.at_root(lambda: self.fingerprint)
-        if team.highest([first != self.fingerprint])[0]:
-            team.share(
-                InputError(
-                    "the ranks built different models: do they read the same files, and seed any random numbers?"
-                )
-            )
+        output.owner = configurations.owner_of(self.settings)
 
     def audit(self, state: State) -> None:
         def check() -> None:
@@ -88,7 +82,7 @@ class Checkpoints:
             "progress": json.dumps(method.progress()._asdict()),
             "checks": json.dumps([check._replace(passed=bool(check.passed))._asdict() for check in checks]),
         }
-        self.output.save(entries, attributes)
+        self.output.save(entries, attributes, configurations.last_sweep(method.progress()))
 
     def differences(self, attributes: dict[str, Any]) -> list[str]:
         old, new = flatten(json.loads(attributes["job"])), flatten(self.settings)
@@ -106,22 +100,42 @@ class Checkpoints:
     def resume_from(self, path: Path) -> str:
         state: State = {}
 
-        def read() -> str:
+        def read() -> dict[str, Any]:
             entries, attributes = file.read(path, with_state=True)
             if differences := self.differences(attributes):
                 raise OtherJob(
                     f"{path} holds another job: {'; '.join(differences[:4])}. Undo that, or name a new output"
                 )
             state.update({name[6:]: entry.values for name, entry in entries.items() if name.startswith("state/")})
-            return attributes["status"]
+            return attributes
 
-        status = self.team.at_root(read)
+        attributes = self.team.at_root(read)
         self.method.restore(state)
         self.audit(state)
-        return status
+        stored = flatten(json.loads(attributes["job"]))
+        self.keep_what_is_done(stored)
+        asked = flatten(self.settings)
+        is_current = attributes["format_version"] == file.FORMAT_VERSION
+        return (
+            attributes["status"] if is_current and all(stored.get(k) == asked.get(k) for k in REQUESTS) else "outdated"
+        )
+
+    def keep_what_is_done(self, stored: dict[str, Any]) -> None:
+        """A run cannot be shortened, so the job that is stored must not say that it was."""
+        if not self.method.done:
+            return
+        done, settings = self.method.progress().done, flatten(self.settings)
+        for key in set(LENGTHS) & set(settings):
+            if (length := min(stored.get(key, done), done)) > settings[key]:
+                log.warning(f"{key} is {settings[key]:,}, but {done:,} are already done; they are all kept")
+                table, name = key.split(".")
+                self.settings[table] = self.settings[table] | {name: length}
 
     def resume(self) -> str | None:
-        """Restore the newest sound checkpoint, or start if there is none at all. Return the output's status."""
+        """Restore the newest sound checkpoint, or start if there is none at all.
+
+        Return the output's status, which is "outdated" if it is in an older format or answers other requests.
+        """
         output, failures = self.output, []
         for path in (paths := self.team.at_root(output.checkpoints)):
             try:
@@ -149,9 +163,21 @@ class Checkpoints:
         elif path != output.path:
             log.warning(f"{output.path} is missing; rolling back to {path}. To start afresh, delete that too")
         log.info(f"resuming from {path}: {progress.phase}, {progress.done:,} {progress.unit}")
-        output.rewind(progress.done if progress.phase == "measuring" else 0)
+        output.unwritten = []
+        if configurations.is_from_another(output.segments, output.owner):
+            self.set_aside(output.segments)
+        every = self.settings.get("tempering", {}).get("save_every")
+        if (
+            every
+            and every <= configurations.last_sweep(progress)
+            and every not in configurations.segments(output.segments)
+        ):
+            log.warning(f"the configurations that were saved so far are missing from {output.segments}")
 
     def clear_the_way(self) -> None:
         for path in self.output.previous, self.output.segments:
             if path.exists():
-                log.warning(f"{path} is from another job; it is set aside as {self.output.set_aside(path, 'old')}")
+                self.set_aside(path)
+
+    def set_aside(self, path: Path) -> None:
+        log.warning(f"{path} is from another job; it is set aside as {self.output.set_aside(path, 'old')}")

@@ -16,7 +16,9 @@ LONGEST_SILENCE = 600.0
 
 class Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(f"hpctherm: {record.getMessage()}", file=sys.stderr)
+        if sys.stderr:
+            with contextlib.suppress(OSError):  # A closed pipe or a full disk must not cost the run its work.
+                tqdm.write(f"hpctherm: {record.getMessage()}", file=sys.stderr)
 
 
 @contextlib.contextmanager
@@ -40,8 +42,11 @@ class Display:
         self.phase_began, self.done_before, self.spoke = self.began, 0, self.began
 
     def show(self, progress: Progress) -> None:
-        if not log.isEnabledFor(logging.INFO):
-            return
+        if sys.stderr and log.isEnabledFor(logging.INFO):
+            with contextlib.suppress(OSError):
+                self.update(progress)
+
+    def update(self, progress: Progress) -> None:
         now, (phase, done, total, unit, remark) = time.monotonic(), progress
         if self.slices == 1:  # The first slice may have been spent on compiling, and says nothing of the rate.
             self.phase_began, self.done_before = now, done
@@ -63,4 +68,5 @@ class Display:
 
     def close(self) -> None:
         if self.bar is not None:
-            self.bar.close()
+            with contextlib.suppress(OSError):
+                self.bar.close()

@@ -7,19 +7,20 @@ import os
 import secrets
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from hpctherm.errors import HpcthermError, InputError
 from hpctherm.job import Job
-from hpctherm.jobfile import read_jobs, validate
+from hpctherm.jobfile import jobs_in, read_jobs
 from hpctherm.method import Method
 from hpctherm.runtime import signals
 from hpctherm.runtime.build import build_method, build_model
-from hpctherm.runtime.checkpoints import Checkpoints, Unsound
+from hpctherm.runtime.checkpoints import Checkpoints, Unsound, flatten
+from hpctherm.runtime.launcher import world
 from hpctherm.runtime.progress import Display, speaking
-from hpctherm.runtime.team import Ranks, world
+from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
 from hpctherm.storage.output import Output
 from hpctherm.storage.result import load
@@ -33,13 +34,13 @@ AnyJob = Job | list[Job] | dict[str, Any] | str | os.PathLike[str]
 def run(job: AnyJob, comm: Any = None, *, quiet: bool = False) -> Any:
     """Run a job, or resume it if its output exists. Every rank of `comm` calls this, and gets the Result.
 
-    A job file that lists several shapes gives a list of them. By default the ranks are those of the launcher, if
-    there is one. SIGINT and SIGTERM save, and then raise KeyboardInterrupt and SystemExit; SIGUSR1 and `wall_time`
-    return a result whose status is "stopped".
+    A job that lists several shapes gives a list of them. By default the ranks are those of the launcher, if
+    there is one. SIGINT saves and then raises KeyboardInterrupt, and SIGTERM and SIGHUP do so with SystemExit.
+    SIGUSR1 and `wall_time` return a result whose status is "stopped".
     """
     began = time.monotonic()
     with session(comm, quiet) as team, contextlib.ExitStack() as stack:
-        jobs = team.everywhere(lambda: as_jobs(job))
+        jobs = agreed_jobs(lambda: as_jobs(job), team)
         if any(each.tempering and each.tempering.save_every and not each.output for each in jobs):
             team.share(InputError("tempering.save_every needs an output, beside which the configurations are kept"))
         if not all(each.output for each in jobs):
@@ -78,8 +79,22 @@ def raise_if_cancelled(code: int) -> None:
 
 def as_jobs(job: AnyJob) -> list[Job]:
     if isinstance(job, list):
-        return job
-    return [job] if isinstance(job, Job) else [validate(job, "job")] if isinstance(job, dict) else read_jobs(Path(job))
+        return [each for part in job for each in as_jobs(part)]
+    if isinstance(job, dict):
+        return jobs_in(job, "job")
+    return [job] if isinstance(job, Job) else read_jobs(Path(job))
+
+
+def agreed_jobs(read: Callable[[], list[Job]], team: Ranks) -> list[Job]:
+    jobs = team.everywhere(read)
+    if team.size == 1:
+        return jobs
+    team.agree({"the number of jobs": len(jobs)})
+    for job in jobs:
+        settings = flatten(job.resolved())
+        settings.pop("model.path", None)  # Each node may have its own copy. The content is compared later.
+        team.agree(settings)
+    return jobs
 
 
 def choose_seed(given: int | None, output: Output | None) -> int:
@@ -104,7 +119,10 @@ def prepare(job: Job, team: Ranks) -> tuple[Job, int, Method, Output]:
     assert job.output is not None
     output = team.everywhere(functools.partial(Output, job.output))
     seed = team.at_root(lambda: choose_seed(job.seed, output))
-    return job, seed, team.everywhere(lambda: build_method(job, seed, team)), output
+    method = team.everywhere(lambda: build_method(job, seed, team))
+    if team.size > 1:
+        team.agree({"the model": method.family.model.fingerprint()})
+    return job, seed, method, output
 
 
 def carry_through(
@@ -117,7 +135,8 @@ def carry_through(
         if status == "finished" and method.done:
             log.info(f"{output.path} is already finished")
             return 0
-        announce(method, seed, team)
+        if not method.done:
+            announce(method, seed, team)
         display = stack.enter_context(contextlib.closing(Display()))
         if status is None:  # From now on there is something to report, and to roll back to.
             since = time.monotonic()
@@ -165,7 +184,8 @@ def advance_until_due(method: Method, timer: Timer, team: Ranks, display: Displa
             output.add_configurations(moments)
         wishes = [signals.pending(), 0.0, -timer.next_rounds(rounds, done, time.monotonic() - since)]
         if team.rank == 0:
-            wishes[:2] = max(wishes[0], signals.AGAIN * timer.must_stop()), timer.must_save()
+            is_due = timer.must_save() or bool(output and output.lost)
+            wishes[:2] = max(wishes[0], signals.AGAIN * timer.must_stop()), is_due
         stop, save, fewest = team.highest(wishes)
         rounds = -int(fewest)
     return int(stop)

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-AGAIN, INTERRUPTED, TERMINATED = 75, 130, 143
-EXIT_CODES = {signal.SIGUSR1: AGAIN, signal.SIGINT: INTERRUPTED, signal.SIGTERM: TERMINATED}
+AGAIN, HUNG_UP, INTERRUPTED, TERMINATED = 75, 129, 130, 143
+EXIT_CODES = {signal.SIGUSR1: AGAIN, signal.SIGHUP: HUNG_UP, signal.SIGINT: INTERRUPTED, signal.SIGTERM: TERMINATED}
 received: set[int] = set()
 
 
@@ -23,7 +23,9 @@ def pending() -> int:
 def handle(handler: Any) -> dict[signal.Signals, Any]:
     if threading.current_thread() is not threading.main_thread():
         return {}
-    return {number: signal.signal(number, handler) for number in EXIT_CODES}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [number for number in EXIT_CODES if not (number == signal.SIGHUP and under_nohup)]
+    return {number: signal.signal(number, handler) for number in numbers}
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Finding the best state of an instance."""
 
 import contextlib
+import logging
 import math
 import os
 import time
@@ -16,6 +17,7 @@ from hpctherm.job import Checkpoint, as_model
 from hpctherm.kernels import cache
 from hpctherm.models.instances import read_instance, read_qubo
 from hpctherm.models.ising import Ising
+from hpctherm.runtime import signals
 from hpctherm.runtime.progress import Display
 from hpctherm.runtime.run import advance_until_due, carry_through, choose_seed, raise_if_cancelled, session
 from hpctherm.runtime.team import Ranks
@@ -23,6 +25,7 @@ from hpctherm.runtime.timing import Timer
 from hpctherm.storage.output import Output
 from hpctherm.tempering.search import Goal, Search
 
+log = logging.getLogger("hpctherm")
 DEFAULT_SECONDS = 60.0
 FilePath = str | os.PathLike[str] | None
 
@@ -91,6 +94,9 @@ def find(
     model: Ising, target: float | None, time_limit: float | None, seed: int | None, path: FilePath, team: Ranks
 ) -> tuple[Solution, int]:
     """Return the best state, and the exit code of any signal that cut the search short."""
+    if team.size > 1:
+        problem = model.fingerprint(), model.value_of(np.ones(model.size, np.int8))  # The second shows an offset.
+        team.agree({"the model": problem, "target": target, "time_limit": time_limit, "seed": seed, "output": path})
     if not (math.isfinite(target or 0) and (time_limit is None or time_limit > 0) and 0 <= (seed or 0) < 2**63):
         team.share(InputError("the target must be finite, the time limit positive, and the seed from 0 to 2^63 - 1"))
     watch = Stopwatch()
@@ -98,6 +104,8 @@ def find(
         target, None, target is None and time_limit is None, lambda: watch.read() > (time_limit or DEFAULT_SECONDS)
     )
     search, stopped = conduct(model, goal, 2, seed, path, team)
+    if stopped == signals.AGAIN:
+        log.warning(f"the search was cut short after {watch.read():.3g} s, by SIGUSR1 or the end of the SLURM job")
     bests = search.bests()
     spins = team.at_root(lambda: search.family.configuration(search.winner(bests)))
     value, met, seconds = model.value_of(spins), search.meets_target(spins), team.at_root(watch.read)
@@ -114,7 +122,8 @@ def conduct(model: Ising, goal: Goal, copies: int, seed: int | None, path: FileP
     chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
     search = team.everywhere(lambda: Search(model, goal, copies, chosen, team))
     if output:
-        return search, carry_through({}, chosen, search, output, team, timer)
+        settings = {} if goal.target is None else {"target": float(goal.target)}
+        return search, carry_through(settings, chosen, search, output, team, timer)
     search.start()
     with contextlib.closing(Display()) as display:
         while not (stopped := advance_until_due(search, timer, team, display, None)) and not search.done:

@@ -2,7 +2,7 @@
 
 import contextlib
 import ctypes
-import os
+import json
 import sys
 import time
 import traceback
@@ -14,34 +14,8 @@ import numpy as np
 from hpctherm.errors import HpcthermError, InputError
 from hpctherm.method import State, Value
 
-# SLURM_NTASKS is not here: it describes the allocation, not how this process was started.
-SIZE_VARIABLES = "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"
-RANK_VARIABLES = "PMIX_RANK", "PMI_RANK", "PALS_RANKID"
 LINK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 EXCHANGE_TAG = 1
-
-
-def world() -> Any:
-    """Return COMM_WORLD if a launcher started this process, and else None."""
-    name = next((name for name in SIZE_VARIABLES if os.environ.get(name, "").isdigit()), None)
-    launched = int(os.environ[name]) if name else 0
-    if launched == 1 or not (launched or any(name in os.environ for name in RANK_VARIABLES)):
-        return None
-    try:
-        from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(
-            f"a launcher started this job, but there is no MPI library ({cause}); "
-            "load your cluster's MPI, or install hpctherm's mpich extra"
-        ) from None
-    if launched > 1 and MPI.COMM_WORLD.size == 1:
-        raise InputError(
-            f"the launcher started {launched} ranks ({name}), but each sees only itself, so it does not match the "
-            f"MPI library, {MPI.get_vendor()[0]}; use that library's mpiexec, or srun --mpi=pmi2 (MPICH) or "
-            "--mpi=pmix (Open MPI)"
-        )
-    return MPI.COMM_WORLD
 
 
 class Ranks:
@@ -70,7 +44,8 @@ class Ranks:
     def abort(self, error: BaseException) -> NoReturn:
         known = isinstance(error, HpcthermError)
         message = f"{error}\n" if known else "".join(traceback.format_exception(error))
-        print(f"hpctherm: error on rank {self.rank}: {message}", end="", file=sys.stderr, flush=True)
+        with contextlib.suppress(OSError):
+            print(f"hpctherm: error on rank {self.rank}: {message}", end="", file=sys.stderr, flush=True)
         time.sleep(0.2)  # Lets the launcher pass the message on.
         self.comm.Abort(1)
         raise SystemExit(1)
@@ -106,6 +81,22 @@ class Ranks:
         if culprit := int(self.highest([self.size - self.rank if error else 0])[0]):
             self.share(self.comm.bcast(error, root=self.size - culprit))
         return value
+
+    def agree(self, facts: dict[str, Any]) -> None:
+        """Refuse unless all ranks bring the same facts. They would else work on a blend of their problems."""
+        if self.size == 1:
+            return
+        own = {name: json.dumps(value, sort_keys=True, default=str) for name, value in facts.items()}
+        first = self.comm.bcast(own)
+
+        def compare() -> None:
+            if differing := [name for name in first | own if first.get(name) != own.get(name)]:
+                raise InputError(
+                    f"ranks 0 and {self.rank} differ in {', '.join(differing[:4])}, but share one job: do they read "
+                    "the same files, and seed any random numbers? To give each its own job, pass comm=MPI.COMM_SELF"
+                )
+
+        self.everywhere(compare)
 
     def highest(self, values: list[float]) -> np.ndarray:
         """Return the largest of each value over the ranks."""

@@ -1,39 +1,29 @@
 """The clock decides when to save and when to stop, and nothing else."""
 
-import contextlib
-import os
-import subprocess
 import time
 
-from hpctherm.job import Checkpoint, seconds
+from hpctherm.job import Checkpoint
+from hpctherm.runtime import allocation
 
 SLICE = 0.25  # Seconds between chances to stop.
 SAVE_EVERY = 600.0
 SAVE_SHARE = 0.005  # By default, saves grow rarer rather than take more of the time than this.
-
-
-def slurm_time_left() -> float | None:
-    if os.environ.get("SLURM_JOB_END_TIME", "").isdigit():  # Set from SLURM 23.02 on.
-        return int(os.environ["SLURM_JOB_END_TIME"]) - time.time()
-    if job := os.environ.get("SLURM_JOB_ID"):
-        if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
-            job = f"{os.environ.get('SLURM_ARRAY_JOB_ID', job)}_{task}"
-        with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):  # UNLIMITED is no duration.
-            command = ["squeue", "--noheader", "--format=%L", f"--jobs={job}"]
-            return seconds(subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout)
-    return None
+SLURM_MARGIN = 120.0  # Seconds before the job's end, or a fifth of what is left if that is less.
 
 
 class Timer:
     def __init__(self, settings: Checkpoint, began: float) -> None:
         """Only rank 0's timer says when to save and stop, since clocks differ between nodes."""
         self.settings, self.saved_at, self.save_cost = settings, time.monotonic(), 0.0
-        self.deadline = began + (settings.wall_time or float("inf"))
-        if (left := slurm_time_left()) is not None:
-            self.deadline = min(self.deadline, time.monotonic() + left - min(120, left / 5))
+        self.own_deadline = began + (settings.wall_time or float("inf"))
+        self.deadline = self.find_deadline()
         self.least_work = min((self.deadline - began) / 2, 60)
         self.first_slice_end: float | None = None
         self.slice = min(SLICE, (settings.every or SLICE) / 2, max(self.least_work, 0.01))
+
+    def find_deadline(self) -> float:
+        left = allocation.current().time_left()
+        return min(self.own_deadline, time.monotonic() + left - min(SLURM_MARGIN, left / 5))
 
     def next_rounds(self, asked: int, done: int, took: float) -> int:
         if self.first_slice_end is None:
@@ -44,7 +34,10 @@ class Timer:
         """Leave time to save. A slow start still leaves some for work, or requeueing would never end."""
         now = time.monotonic()
         worked = now - (self.first_slice_end or now) >= self.least_work
-        return worked and now + self.slice + 2 * self.save_cost >= self.deadline
+        saved_by = now + self.slice + 2 * self.save_cost
+        if worked and self.deadline <= saved_by < self.own_deadline and allocation.current().was_extended():
+            self.deadline = self.find_deadline()
+        return worked and saved_by >= self.deadline
 
     def must_save(self) -> bool:
         return time.monotonic() - self.saved_at >= (self.settings.every or max(SAVE_EVERY, self.save_cost / SAVE_SHARE))

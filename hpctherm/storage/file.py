@@ -9,6 +9,7 @@ import hashlib
 import io
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -61,11 +62,14 @@ def name_axes(dataset: h5py.Dataset, axes: tuple[str, ...]) -> None:
             dimension.attach_scale(scale)
 
 
-def write(path: Path, content: memoryview, previous: Path | None = None) -> None:
-    """Replace `path` atomically, keeping what it held as `previous`."""
+def write(path: Path, content: memoryview, previous: Path | None = None, like: Path | None = None) -> None:
+    """Replace `path` atomically, keeping what it held as `previous`. It gets the permissions of `like`."""
     draft, spare = path.with_name(path.name + ".tmp"), path.with_name(path.name + ".link")
     try:
+        draft.unlink(missing_ok=True)  # One that a killed job left may be read-only.
         with draft.open("wb") as file:
+            if like:
+                copy_permissions(like, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -86,6 +90,28 @@ def write(path: Path, content: memoryview, previous: Path | None = None) -> None
             draft.unlink()
         kept = "; the last checkpoint is still good" * path.exists()
         raise HpcthermError(f"cannot write {path}: {error.strerror}{kept}") from None
+
+
+def copy_permissions(source: Path, target: Path) -> None:
+    """Copy what can be copied: not every file system has modes, and not every group is the user's to give."""
+    with contextlib.suppress(OSError):
+        shutil.copymode(source, target)
+        shutil.copystat(source, target)  # For access control lists.
+    with contextlib.suppress(OSError):
+        os.chown(target, -1, source.stat().st_gid)
+
+
+def checksum_in(user_block: bytes) -> bytes | None:
+    return header[3] if (header := HEADER.match(user_block)) else None
+
+
+def stated_checksum(path: Path) -> bytes | None:
+    """Return what tells one save from another, or None if there is no such file of hpctherm's."""
+    try:
+        with path.open("rb") as raw:
+            return checksum_in(raw.read(USER_BLOCK))
+    except OSError:
+        return None
 
 
 @contextlib.contextmanager

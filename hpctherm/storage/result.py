@@ -12,8 +12,7 @@ from hpctherm.analysis.jackknife import Estimate
 from hpctherm.analysis.thermodynamics import Spectrum, change_measure
 from hpctherm.errors import InputError
 from hpctherm.method import Check, Entries, Progress
-from hpctherm.storage import file
-from hpctherm.storage.output import segment_folder
+from hpctherm.storage import configurations, file
 
 
 class Result(Mapping[str, Any]):
@@ -21,6 +20,7 @@ class Result(Mapping[str, Any]):
 
     def __init__(self, path: Path, entries: Entries, attributes: dict[str, Any]) -> None:
         self.path, self.entries, self.attributes = path, entries, attributes
+        self.location = path.resolve()  # The working folder may change.
         self.status: str = attributes["status"]
         self.method: str = attributes["method"]
         self.seed: int = attributes["seed"]
@@ -85,11 +85,15 @@ class Result(Mapping[str, Any]):
         """Return ln g under the base density times exp(log_ratio(x)), from the states that were kept of each bin."""
         return change_measure(log_ratio, *(self[f"kept/{name}"] for name in ("ln_g", "states", "count", "parent")))
 
-    def configurations(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield (measured sweeps, states as [rung][sample][copy][site]) for each moment that `save_every` kept."""
-        for path in sorted(segment_folder(self.path.resolve()).glob("*.h5")):
-            entries, _ = file.read(path, with_state=False)
-            yield from zip(entries["sweep"].values.tolist(), entries["configurations"].values, strict=True)
+    def configurations(self, after: int = 0) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield (measured sweeps, states as [rung][sample][copy][site]) for each moment that `save_every` kept.
+
+        They run from beyond sweep `after` to where this result ends. A missing one is an InputError.
+        """
+        if every := self.job.get("tempering", {}).get("save_every"):
+            wanted = range((max(after, 0) // every + 1) * every, configurations.last_sweep(self.progress) + 1, every)
+            folder = configurations.folder_of(self.location)
+            yield from configurations.read(folder, wanted, configurations.owner_of(self.job))
 
 
 def load(path: str | os.PathLike[str]) -> Result:
