@@ -9,8 +9,6 @@ import numpy as np
 
 from hpctherm.errors import HpcthermError, InputError
 from hpctherm.job import Tempering
-from hpctherm.kernels.contract import Adapter
-from hpctherm.kernels.hooks import allow
 from hpctherm.kernels.random import Purpose, expand, keys
 from hpctherm.kernels.walkers import Thermostat, Walkers, sum_energies
 from hpctherm.method import State
@@ -25,15 +23,13 @@ class SystemFamily:
 
     def __init__(self, system: System, move: str | dict[str, float] | None, has_bins: bool) -> None:
         try_out(system)
-        for helper in system.helpers:
-            allow(helper)
         self.model, self.size, self.packed_size = system, system.start.size, system.start.nbytes
         self.log_volume = system.log_volume
-        self.adapter = Adapter(system.fingerprint()[:32], system.start)
+        self.adapter = system.adapter()
         self.functions = self.adapter.functions(system.functions)
         self.moves = MoveSet(system, self.adapter, move, has_bins)
         self.observed = (
-            np.size(system.functions["observables"](system.start)) if "observables" in system.functions else 0
+            np.size(system.evaluate("observables", system.start)) if "observables" in system.functions else 0
         )
         self.observables = tuple(f"observable_{index}" for index in range(self.observed))
         self.kernel = self.moves.describe() + ", partly interpreted" * bool(self.adapter.interpreted)
@@ -42,10 +38,9 @@ class SystemFamily:
     def cost_of(self, name: str, reason: str) -> str:
         note = f"numba cannot compile {name} ({reason:.120}), so it runs in Python"
         usual = "where a compiled step takes about 0.1"
-        if function := self.model.functions.get(name):
-            with contextlib.suppress(TypeError):  # Not every function takes just a state.
-                seconds = timeit.timeit(lambda: function(self.model.start), number=3) / 3
-                return f"{note}: about {1e6 * seconds + 1:,.0f} microseconds a call, {usual}"
+        if name in self.model.callers:
+            seconds = timeit.timeit(lambda: self.model.evaluate(name, self.model.start), number=3) / 3
+            return f"{note}: about {1e6 * seconds + 1:,.0f} microseconds a call, {usual}"
         return f"{note}: some tens of microseconds a step, {usual}"
 
     def configuration(self, packed: np.ndarray) -> np.ndarray:
@@ -157,7 +152,7 @@ class ThermalSystem(SystemFamily):
             raise InputError("tempering.clusters is for Ising models")
         super().__init__(system, settings.move, has_bins=False)
         self.quick = self.observed
-        self.has_field = isinstance(system.functions["energy"](system.start), tuple)
+        self.has_field = isinstance(system.evaluate("energy", system.start), tuple)
 
     def widths(self, samples: int, chains: int) -> list[int]:
         return [1]
