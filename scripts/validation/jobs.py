@@ -1,0 +1,94 @@
+"""Drawing job number K of a seed, and writing its files."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from validation import draw_settings, draw_spins
+from validation.draw_systems import POOL, pooled
+
+METHODS = {"tempering": draw_settings.tempering, "wang_landau": draw_settings.wang_landau}
+# Each family's way of drawing a model, and its share of all jobs. General systems have the rest.
+SPIN_FAMILIES = {
+    "graph": (draw_spins.draw_graph, 0.27),
+    "decades": (draw_spins.draw_decades, 0.14),
+    "lattice": (draw_spins.draw_lattice, 0.25),
+    "samples": (draw_spins.draw_samples, 0.06),
+    "large": (draw_spins.draw_large, 0.03),
+}
+FAMILIES = [*SPIN_FAMILIES, *POOL]
+SENSIBLE_SHARE = 0.7
+TEMPERING_SHARE = 0.55
+WALL_TIME = "10m"  # A job that hangs then becomes a failure.
+
+
+def family_shares():
+    spins = np.array([share for _, share in SPIN_FAMILIES.values()])
+    members = np.array([count for _, count in POOL.values()])
+    return np.concatenate([spins, (1 - spins.sum()) * members / members.sum()])
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {toml(each)}" for key, each in value.items()) + " }"
+    return json.dumps(value)
+
+
+@dataclass
+class Job:
+    """Each part is drawn from a stream of its own, and only when it is asked for."""
+
+    seed: int
+    systems_seed: int
+    number: int
+
+    def stream(self, purpose):
+        return np.random.default_rng([self.seed, self.number, *purpose.encode()])
+
+    @property
+    def name(self):
+        return f"job-{self.number}"
+
+    @cached_property
+    def family(self):
+        return FAMILIES[self.stream("family").choice(len(FAMILIES), p=family_shares())]
+
+    @cached_property
+    def method(self):
+        is_tempering = self.family == "samples" or self.stream("method").random() < TEMPERING_SHARE
+        return "tempering" if is_tempering else "wang_landau"
+
+    @cached_property
+    def is_sensible(self):
+        return bool(self.stream("care").random() < SENSIBLE_SHARE)
+
+    @cached_property
+    def subject(self):
+        rng = self.stream("model")
+        if self.family in SPIN_FAMILIES:
+            return SPIN_FAMILIES[self.family][0](rng, self.name)
+        return pooled(self.systems_seed, self.family, int(rng.integers(POOL[self.family][1])))
+
+    @cached_property
+    def settings(self):
+        # Only a sensible job is sure to reach what it must refuse.
+        is_sensible = self.is_sensible or self.subject.must_be_refused
+        return METHODS[self.method](self.stream("settings"), self.subject, is_sensible)
+
+    @property
+    def text(self):
+        lines = [f"seed = {self.stream('run').integers(1 << 31)}", f'checkpoint = {{ wall_time = "{WALL_TIME}" }}']
+        for name, table in ("model", self.subject.table), (self.method, self.settings):
+            lines += ["", f"[{name}]", *(f"{key} = {toml(value)}" for key, value in table.items())]
+        return "\n".join(lines) + "\n"
+
+    def write(self, folder):
+        """Write the job file and the files that it names. Return the job file's path."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in self.subject.files.items():
+            (folder / name).write_text(text)
+        path = folder / f"{self.name}.toml"
+        path.write_text(self.text)
+        return path

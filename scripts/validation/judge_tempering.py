@@ -1,0 +1,73 @@
+"""The exact counterpart of all that a tempering run reports."""
+
+import numpy as np
+
+from validation.compare import curve_estimates, prefixed, stored_estimates
+from validation.spectrum import Exact
+
+INSIDE = 4  # Temperatures within the ladder at which curves are asked for.
+
+
+def judge(comparison, result, job, rng):
+    exact = job.subject.exact
+    betas, scales = result["beta"], result["scale"]
+    is_absolute = bool(result["ladder/ln_z_absolute"])
+    check_ladder(comparison, job.settings, betas, scales)
+    must_be_absolute = betas[0] == 0 and exact.has_volume
+    comparison.claim("ladder/ln_z_absolute", is_absolute or not must_be_absolute, "is false, though beta starts at 0")
+
+    each, pooled = exact.thermal(betas, scales, job.settings.get("copies", 4))
+    samples = stacked(each)
+    if not is_absolute:
+        samples["ln_z"] = relative(samples["ln_z"], [np.argmax(scales == scale) for scale in scales])
+    averages = averaged(samples)
+    answers = prefixed("samples", samples) | prefixed("results", averages | pooled)
+    if "overlap/width" in result:
+        answers["overlap/distribution"] = overlap_density(averages["overlap_chances"].value, result["overlap/width"])
+    comparison.estimates(stored_estimates(result), answers)
+
+    if comparison.passed:
+        wanted = draw_betas(rng, np.unique(betas))
+        curves = stacked(exact.thermal(np.append(betas[0], wanted), np.ones(len(wanted) + 1), copies=0)[0])
+        if not is_absolute:
+            curves["ln_z"] = relative(curves["ln_z"], [0])
+        answers = {name: Exact(value[1:], magnitude[1:]) for name, (value, magnitude) in averaged(curves).items()}
+        comparison.estimates(curve_estimates(result, 1 / wanted), prefixed("thermodynamics()", answers))
+
+
+def check_ladder(comparison, settings, betas, scales):
+    asked = [settings[key] for key in ("beta_min", "beta_max") if key in settings] + settings.get("betas", [])
+    asked += [1 / settings[key] for key in ("t_min", "t_max") if key in settings]
+    asked += [1 / temperature for temperature in settings.get("temperatures", [])]
+    is_listed = "betas" in settings or "temperatures" in settings
+    comparison.same("results/beta", np.unique(betas) if is_listed else betas[[0, -1]], Exact(np.sort(asked), 0))
+    comparison.same("results/scale", np.unique(scales), Exact(np.sort(settings.get("scales", [1.0])), 0))
+
+
+def draw_betas(rng, betas):
+    """Return betas in random gaps of the ladder, and beyond its ends."""
+    gaps = rng.integers(len(betas) - 1, size=INSIDE)
+    inside = rng.uniform(betas[gaps], betas[gaps + 1])
+    outside = np.array([betas[0] * rng.uniform(0.1, 1), betas[-1] * rng.uniform(1, 10)])
+    return np.concatenate([inside, outside[outside > 0]])
+
+
+def stacked(each):
+    """Turn each sample's answers into arrays of [sample][rung]."""
+    return {
+        name: Exact(*np.stack([np.broadcast_arrays(*answers[name]) for answers in each], axis=1)) for name in each[0]
+    }
+
+
+def averaged(samples):
+    return {name: Exact(value.mean(axis=0), magnitude.mean(axis=0)) for name, (value, magnitude) in samples.items()}
+
+
+def relative(ln_z, hottest):
+    return Exact(ln_z.value - ln_z.value[:, hottest], ln_z.magnitude + ln_z.magnitude[:, hottest])
+
+
+def overlap_density(chances, widths):
+    size = chances.shape[1] - 1
+    members = np.rint(widths * size / 2).astype(int)
+    return Exact(np.add.reduceat(chances, np.cumsum(members) - members, axis=1) / widths, 1 / widths)

@@ -1,0 +1,1 @@
+"""System files as a user would write them. Jobs name copies of these."""
