@@ -56,7 +56,7 @@ def test_code_that_numba_cannot_compile_runs_the_same_and_says_so(capsys):
     )
     interpreted = hpctherm.run({"seed": 1, "model": system(source), "tempering": settings})
     assert "cannot compile energy" in (said := capsys.readouterr().err) and "microseconds a call" in said
-    np.testing.assert_allclose(interpreted.energy, compiled.energy, rtol=1e-9)
+    np.testing.assert_allclose(interpreted.energy, compiled.energy, rtol=1e-9, equal_nan=False)
 
 
 @pytest.mark.parametrize("interpreted", [False, True])
@@ -109,13 +109,16 @@ def test_wrong_settings_for_a_system_are_refused():
 
 def test_walkers_are_led_to_a_range_far_from_the_start():
     result = walk(system(BOWL), energy_min=1000, energy_max=1001, bin_width=0.25, steps=2e6)
+    np.testing.assert_allclose(result.energy, 1000.125 + 0.25 * np.arange(4), atol=0.1)  # ln g is flat in any range.
     assert_agrees(result, "ln_g", np.log(0.25))
 
 
-@pytest.mark.parametrize("fault", ["raise ValueError('too far')", "return x[7]"])
-def test_an_error_deep_in_a_run_shows_the_users_line(fault):
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("raise ValueError('too far')", "ValueError: too far"), ("return x[7]", "IndexError")]
+)
+def test_an_error_deep_in_a_run_shows_the_users_line(fault, cause):
     source = BOWL.replace("    return stiffness", f"    if x[0] > 2:\n        {fault}\n    return stiffness")
-    with pytest.raises(HpcthermError, match=r"(?s)system.py\", line 7, in energy.*(ValueError|IndexError)"):
+    with pytest.raises(HpcthermError, match=rf"(?s)system.py\", line 7, in energy.*\n{cause}"):
         temper(system(source), betas=[1, 2])
 
 
@@ -150,3 +153,10 @@ def test_a_cut_through_a_base_density_is_not_called_absolute():
     result = walk(system(source), energy_max=2, bin_width=1, steps=1e6)
     assert not result["density/absolute"]
     assert_agrees(result, "ln_g", np.log(special.softmax([0, -1])))
+
+
+def test_a_walk_on_int8_that_runs_in_python_has_the_right_energies():
+    source = CHAIN.replace("float(-np.sum(s))", "-np.einsum('i->', 100 * s)").replace("2.0 * s", "200 * s")
+    source = source.replace("    site = rng", "    dir()\n    site = rng")
+    result = temper(system(source), betas=[0.005, 0.01], warmup=100, sweeps=2000)
+    assert_agrees(result, "energy", -600 * np.tanh(100 * result.beta))

@@ -57,6 +57,10 @@ class Inventory:
         for digest in self.exact, self.lasting:
             digest.update(repr(facts).encode())
 
+    def note_home(self, value: Any) -> None:
+        """Loading cached code imports the modules of its functions and classes, so they must have the same names."""
+        self.exact.update(repr(getattr(value, "__module__", None)).encode())
+
     def add_named(self, name: str, value: Any) -> None:
         self.note(name)
         self.may_vary |= callable(value) and getattr(value, "__name__", None) != name
@@ -77,6 +81,7 @@ class Inventory:
             self.note(hashlib.sha256(value.tobytes()).digest())
         elif isinstance(value, tuple):
             self.note(type(value).__name__, getattr(value, "_fields", None))
+            self.note_home(type(value))
             self.add_all(value)
         elif id(value) in self.seen:
             self.note("again", self.seen[id(value)][0])
@@ -91,6 +96,7 @@ class Inventory:
 
     def add_object(self, value: Any) -> None:
         self.note(type(value).__name__)
+        self.note_home(value if isinstance(value, type | FunctionType) else type(value))
         if isinstance(value, list | dict):
             self.add_all(value.items() if isinstance(value, dict) else value)
         elif jitted := as_jitted(value):
