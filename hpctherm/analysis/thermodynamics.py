@@ -1,14 +1,19 @@
 """Canonical averages from a density of states."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpctherm.analysis.jackknife import Estimate, from_replicates, replicates
+from hpctherm.analysis.rare import effective_count, from_skewed_replicates
 from hpctherm.errors import InputError
 
 NEGLIGIBLE_EDGE = 1e-5  # The weight at a cut, relative to the peak's, that leaves averages unharmed.
+NEGLIGIBLE_BEYOND = 1e-3  # The same for all that may lie beyond the cuts, whose effect joins the error.
+ROUNDING = 1e-13  # Relative, of energies and of ln g.
+FEWEST_STATES = 12  # If fewer than these carry a mean ratio, states that were never kept may outweigh them.
 DESCRIPTIONS = {
     "ln_z": "ln Z = ln sum g exp(-E / T)",
     "free_energy": "-T ln Z",
@@ -27,33 +32,74 @@ class Spectrum(NamedTuple):
     bin_width: float  # Zero for levels.
     cut_below: bool
     cut_above: bool
+    cumulants: np.ndarray | None = None  # [the third, the fourth][...] within each bin, in bin widths.
+    beyond: np.ndarray | None = None  # [ln g, energy][piece]: what may lie beyond the cuts.
 
-    def log_weights(self, temperature: float, rows: slice = slice(None)) -> np.ndarray:
-        """Within a bin, <exp(-E / T)> is taken to second order."""
-        return self.ln_g[rows] - self.energy[rows] / temperature + self.variance[rows] / (2 * temperature**2)
+    @classmethod
+    def of(cls, datasets: Mapping[str, Any]) -> "Spectrum":
+        ln_g = datasets["density/ln_g"]
+        energy = datasets.get("density/energy", np.broadcast_to(datasets["results/energy"], ln_g.shape))
+        limits = [datasets[f"density/{name}"] for name in ("bin_width", "cut_below", "cut_above")]
+        extras = [datasets.get(f"density/{name}") for name in ("cumulants", "beyond")]
+        return cls._make([ln_g, energy, datasets.get("density/variance", 0 * ln_g), *limits, *extras])
 
-    def supports(self, temperature: float) -> bool:
-        logs = self.log_weights(temperature, slice(1))[0]
+    def tilted(self, temperature: float, rows: slice, doubt: bool = False) -> list[np.ndarray]:
+        """Return each bin's ln g, energy and variance at a temperature, by the series in its cumulants.
+
+        ln g still lacks the factor of the tilted energy. With `doubt`, the first cumulant that is not known is given
+        about the largest size that it can have.
+        """
+        ln_g, energy, variance, width = self.ln_g[rows], self.energy[rows], self.variance[rows], self.bin_width
+        if not width:
+            return [ln_g, energy, variance]
+        series = [variance / width**2, *(() if self.cumulants is None else self.cumulants[:, rows])]
+        if doubt:
+            series.append(sum(np.abs(each) for each in series[-2:]) / 2)
+        tilt, variance = -width / temperature, np.zeros(ln_g.shape)
+        for order, cumulant in enumerate(series, 2):
+            term = cumulant * (tilt ** (order - 2) / math.factorial(order - 2))
+            ln_g = ln_g - term * (tilt**2 / order)
+            energy = energy + term * (width * tilt / (order - 1))
+            variance += term * width**2
+        return [ln_g, energy, variance]
+
+    def obstacle(self, temperature: float) -> str:
+        """Say why a temperature cannot be estimated, if it cannot."""
+        if self.bin_width > temperature:
+            return "below the bin width"
+        if not (self.cut_below or self.cut_above):
+            return ""
+        ln_g, energy, _ = (each[0] for each in self.tilted(temperature, slice(1)))
+        logs = ln_g - energy / temperature
         edges = [end.max() for end, cut in ((logs[:2], self.cut_below), (logs[-2:], self.cut_above)) if cut]
-        return self.bin_width <= temperature and all(edge - logs.max() < np.log(NEGLIGIBLE_EDGE) for edge in edges)
+        is_small = max(edges) - logs.max() < np.log(NEGLIGIBLE_EDGE)
+        if self.beyond is not None:
+            outside = np.logaddexp.reduce(self.beyond[0] - self.beyond[1] / temperature)
+            is_small &= outside - np.logaddexp.reduce(logs) < np.log(NEGLIGIBLE_BEYOND)
+        return "" if is_small else "at which states beyond the range may matter"
 
-    def at(self, temperature: float) -> list[np.ndarray]:
-        if not self.supports(temperature):
-            return [np.full(len(self.ln_g), np.nan)] * len(DESCRIPTIONS)
-        logs = self.log_weights(temperature)
-        peak = logs.max(axis=1, keepdims=True)
-        weights = np.exp(logs - peak)
-        ln_z = np.log(weights.sum(axis=1)) + peak[:, 0]
-        weights /= weights.sum(axis=1, keepdims=True)
-        tilted = self.energy - self.variance / temperature
-        energy = np.sum(weights * tilted, axis=1)
-        variance = np.sum(weights * ((tilted - energy[:, None]) ** 2 + self.variance), axis=1)
-        return [ln_z, -temperature * ln_z, energy, ln_z + energy / temperature, variance / temperature**2]
+    def at(self, temperature: float) -> Estimate:
+        """Return the quantities of DESCRIPTIONS. Their errors include what the bins, the cuts and rounding hide."""
+        if self.obstacle(temperature):
+            return Estimate(*np.full((2, len(DESCRIPTIONS)), np.nan))
+        value, error = from_skewed_replicates(averages(temperature, *self.tilted(temperature, slice(None))))
+        doubts = []
+        if self.bin_width:
+            doubts.append(self.tilted(temperature, slice(1), doubt=True))
+        if self.beyond is not None and self.beyond.size:
+            pieces = zip(self.tilted(temperature, slice(1)), [*self.beyond, 0 * self.beyond[0]], strict=True)
+            doubts.append([np.append(inside, outside)[None] for inside, outside in pieces])
+        for doubt in doubts:
+            error = np.hypot(error, averages(temperature, *doubt)[0] - value)
+        energy, entropy = np.abs(self.energy[0]).max(), 1 + np.abs(self.ln_g[0]).max()
+        ln_z = entropy + energy / temperature
+        rounding = ROUNDING * np.array([ln_z, temperature * ln_z, energy, entropy, ln_z * value[-1]])
+        return Estimate(value, np.hypot(error, rounding))
 
     def thermodynamics(self, temperatures: Iterable[float]) -> dict[str, Estimate]:
         """Temperatures that the range or the bins cannot support give NaN."""
-        values = np.reshape([self.at(each) for each in temperatures], (-1, len(DESCRIPTIONS), len(self.ln_g)))
-        return {name: from_replicates(values[:, row].T) for row, name in enumerate(DESCRIPTIONS)}
+        found = np.reshape([self.at(each) for each in temperatures], (-1, 2, len(DESCRIPTIONS)))
+        return {name: Estimate(*found[..., column].T) for column, name in enumerate(DESCRIPTIONS)}
 
     def natural_temperatures(self, count: int = 100) -> np.ndarray:
         """Return supported temperatures from where the system freezes to well above its range's middle."""
@@ -63,15 +109,33 @@ class Spectrum(NamedTuple):
         peak = max(int(ln_g.argmax()), 1)
         coldest = np.min((energy[1:] - energy[0]) / (np.maximum(ln_g[1:] - ln_g[0], 0) + 5))
         hottest = 4 * (energy[peak] - energy[0]) / max(ln_g[peak] - ln_g[0], 1)
-        tried = [each for each in np.geomspace(coldest, max(hottest, 4 * coldest), count) if self.supports(each)]
+        tried = [each for each in np.geomspace(coldest, max(hottest, 4 * coldest), count) if not self.obstacle(each)]
         return np.geomspace(tried[0], tried[-1], count) if len(tried) > 1 else np.array(tried)
+
+
+def averages(temperature: float, ln_g: np.ndarray, energy: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Return [row][quantity]. Energies are counted from the likeliest, or a frozen system would show only rounding."""
+    likeliest = energy[0, np.argmax(ln_g[0] - energy[0] / temperature)]
+    rise = (energy - likeliest) / temperature
+    logs = ln_g - rise
+    peak = logs.max(axis=1, keepdims=True)
+    weights = np.exp(logs - peak)
+    total = weights.sum(axis=1)
+    ln_sum, mean = np.log(total) + peak[:, 0], np.sum(weights * rise, axis=1) / total
+    capacity = np.sum(weights * ((rise - mean[:, None]) ** 2 + variance / temperature**2), axis=1) / total
+    ln_z = ln_sum - likeliest / temperature
+    return np.column_stack([ln_z, -temperature * ln_z, likeliest + temperature * mean, ln_sum + mean, capacity])
 
 
 def slope(ln_density: np.ndarray, energy: np.ndarray, discrete: bool) -> Estimate:
     """Differentiate [replicate][bin] values. Between bins, the error includes that of taking differences."""
     found = from_replicates(np.gradient(ln_density, energy, axis=1))
-    if discrete or len(energy) < 4:
+    rounding = ROUNDING * (1 + np.abs(ln_density[0]).max()) / np.gradient(energy)
+    found = Estimate(found.value, np.hypot(found.error, rounding))
+    if discrete:
         return found
+    if len(energy) < 4:  # Too few to tell how ln g bends.
+        return Estimate(*np.full((2, len(energy)), np.nan))
     steps = np.diff(ln_density, axis=1) / np.diff(energy)
 
     def beyond_noise(order: int) -> np.ndarray:
@@ -91,13 +155,18 @@ def change_measure(
     counts: np.ndarray,
     parent: np.ndarray,
 ) -> Estimate:
-    """A bin's new mass is its old one times the mean of the ratio in it. `states` is [walked bin][group][k]."""
+    """A bin's new mass is its old one times the mean of the ratio in it. `states` is [walked bin][group][k].
+
+    A bin is NaN if the ratio varies so much within it that a few states carry the mean.
+    """
     if not counts.any(axis=1).all():
         raise InputError("this run kept no states of some bins: they are too large, or the run is too short")
     logs = np.full(states.shape[:3], -np.inf)
     for index in zip(*np.nonzero(np.arange(states.shape[2]) < counts[..., None]), strict=True):
         logs[index] = log_ratio(states[index])
     peak = np.nan_to_num(logs.max(axis=(1, 2)), neginf=0)
-    with np.errstate(divide="ignore"):
-        changed = ln_g + peak + np.log(replicates(np.exp(logs - peak[:, None, None]).sum(axis=2).T, counts.T))
-    return from_replicates(np.logaddexp.reduceat(changed, np.unique(parent, return_index=True)[1], axis=1))
+    ratios = np.exp(logs - peak[:, None, None])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        changed = ln_g + peak + np.log(replicates(ratios.sum(axis=2).T, counts.T))
+        changed[:, effective_count(ratios.reshape(len(ratios), -1)) < FEWEST_STATES] = np.nan
+        return from_skewed_replicates(np.logaddexp.reduceat(changed, np.unique(parent, return_index=True)[1], axis=1))

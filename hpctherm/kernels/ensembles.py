@@ -7,7 +7,7 @@ import math
 from typing import Any, NamedTuple
 
 from hpctherm.kernels.jit import generic
-from hpctherm.kernels.windows import UNSEEN, Windows, cell_of, note_offers
+from hpctherm.kernels.windows import UNSEEN, Windows, catches_all, cell_of, note_offers
 
 Terms = tuple[float, float]
 
@@ -69,7 +69,8 @@ def has_stayed(ensemble: Any, cell: int, offered: int, accepted: bool) -> bool:
 
 @has_stayed.register(Flat)
 def has_stayed_in_bin(ensemble: Flat, cell: int, offered: int, accepted: bool) -> bool:
-    return offered == cell
+    """No step is too long to stay in a bin without an end, so there only the base density can limit it."""
+    return offered == cell and (accepted or not catches_all(ensemble.windows, ensemble.window, cell))
 
 
 @generic

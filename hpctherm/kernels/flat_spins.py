@@ -25,7 +25,7 @@ from hpctherm.kernels.vector import (
     store_mask,
     where,
 )
-from hpctherm.kernels.windows import PHASE, SCOUTING, Windows, cells_of, note_offers, tally
+from hpctherm.kernels.windows import PHASE, SCOUTING, Windows, add_energy, cells_of, note_offers, tally
 from hpctherm.kernels.words import count_up
 
 LANES = 32
@@ -125,8 +125,7 @@ def measure(spins: FlatSpins, windows: Windows, window: int, first: int) -> None
         cell = index + windows.bounds[window, 2]
         excess = axis.origin + spins.positions[lane] * axis.unit - axis.centres[index]
         windows.trials[group, cell] += 1
-        windows.sums[group, cell, 0] += excess
-        windows.sums[group, cell, 1] += excess * excess
+        add_energy(windows, group, cell, excess)
         windows.sums[group, cell, 2] += spins.magnetizations[(first + lane) % 64]
         for jump in range(len(spins.counts)):
             windows.flows[group, cell, jump] += spins.counts[jump, lane]

@@ -13,7 +13,18 @@ from hpctherm.kernels.hooks import call, lend
 from hpctherm.kernels.jit import inline, kernel
 from hpctherm.kernels.moves.step import MOVED, Position, Walker, copy_into, passes_slow_check, step
 from hpctherm.kernels.replicas import REFRESH, is_due
-from hpctherm.kernels.windows import COUNTING_FROM, FLATTENING, PHASE, TALLIES, Windows, cell_of, cells_of, tally
+from hpctherm.kernels.windows import (
+    COUNTING_FROM,
+    FLATTENING,
+    PHASE,
+    TALLIES,
+    Windows,
+    add_energy,
+    cell_of,
+    cells_of,
+    group_of,
+    tally,
+)
 
 KEEP_EVERY = 32  # Visits between the states that are kept as a sample of a bin.
 
@@ -33,6 +44,7 @@ class Ledger(NamedTuple):
     proposed: np.ndarray  # [cell][jump + band, then one column for all else]
     accepted: np.ndarray
     halves: np.ndarray  # Visits to the lower and the upper half.
+    strays: np.ndarray  # The farthest that an energy has been from the centre, which may show a new level.
     reference: np.ndarray  # A typical log density, by which the sums of 1 / density are scaled.
     kept: np.ndarray  # [group][cell][a few states][coordinate]
     saved: np.ndarray  # The state at the start of a block.
@@ -121,8 +133,9 @@ def enter_in_ledger(
     ledger.halves[at, np.uint64(excess >= 0)] += 1
     sums, count = windows.sums[group, at], np.int64(windows.trials[group, at])
     windows.trials[group, at] += 1
-    sums[0] += excess
-    sums[1] += excess * excess
+    add_energy(windows, group, at, excess)
+    if abs(excess) > abs(ledger.strays[at]):
+        ledger.strays[at] = excess
     for index in range(len(walkers.observed)):
         sums[2 + index] += walkers.observed[index]
     if walkers.has_density:
@@ -147,7 +160,7 @@ def wander(walkers: Walkers, windows: Windows, chain: Chain, window: int, steps:
         ledger.accepted[start:stop] = 0
     for slot in range(window * windows.walkers, (window + 1) * windows.walkers):
         cell = cell_of(windows, window, walkers.bond_energy[slot] + walkers.field_energy[slot])
-        walker, group = take_up(walkers, slot), slot % windows.walkers % len(windows.visits)
+        walker, group = take_up(walkers, slot), group_of(windows, slot, done)
         here = position_of(walkers, slot, ensemble, cell, is_due(period, steps, done))
         call(walkers.functions.observables, walker.x, lend(walkers.observed))
         for end in range(done + block, done + steps + 1, block):

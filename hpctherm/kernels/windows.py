@@ -4,6 +4,7 @@ A cell is one bin of one window. A window's walkers share its weights, and fall 
 own statistics and swap only with the same group next door.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from hpctherm.kernels.jit import inline
 
 UNSEEN = -1e30  # The ln g of a bin that nobody has stood in: a move there is always taken.
 REOPENED_INCREMENT = 0.01
+FAR = 1e100  # The outer edge of a bin that catches all beyond the others.
+EPOCHS = 8  # In each doubling of the run. Few walkers move on to other groups after each.
 
 PHASES = "scouting", "flat histogram", "1/t", "halving"
 SCOUTING, FLATTENING, ONE_OVER_T, HALVING = range(4)
@@ -28,7 +31,7 @@ TRACK_ROWS = 9
 
 
 class Axis(NamedTuple):
-    """Energy, cut into equal units of which each bin has one or more."""
+    """Energy, cut into equal units of which each bin has one or more. Bins off that grid are searched for."""
 
     origin: float
     unit: float
@@ -36,6 +39,7 @@ class Axis(NamedTuple):
     bin_of: np.ndarray
     edges: np.ndarray
     centres: np.ndarray
+    marks: np.ndarray  # The edges, lowered by what rounding may take from an energy.
 
 
 class Windows(NamedTuple):
@@ -55,6 +59,7 @@ class Windows(NamedTuple):
     visits: np.ndarray  # [group][cell]
     trials: np.ndarray  # [group][cell]: the number of terms in `sums` and `flows`.
     sums: np.ndarray  # [group][cell][energy less the bin's centre, its square, observables]
+    powers: np.ndarray  # [group][cell][its cube and fourth power, in units]; empty for levels.
     flows: np.ndarray  # [group][cell][jump + band], such that g_i flows_ij / trials_i is symmetric.
     tracks: np.ndarray  # [row][slot]
     best_energy: np.ndarray
@@ -65,7 +70,18 @@ class Windows(NamedTuple):
 def locate(axis: Axis, energy: float) -> int:
     """Return the bin of an energy, or -1."""
     position = (energy - axis.origin) * (1 / axis.unit)
-    return axis.bin_of[np.uint64(position)] if 0 <= position < axis.end else -1
+    if 0 <= position < axis.end:
+        return axis.bin_of[np.uint64(position)]
+    low, high = 0, len(axis.marks) - 1
+    if not axis.marks[low] <= energy < axis.marks[high]:
+        return -1
+    while high - low > 1:
+        middle = (low + high) // 2
+        if axis.marks[middle] <= energy:
+            low = middle
+        else:
+            high = middle
+    return low
 
 
 @inline
@@ -79,6 +95,31 @@ def cell_of(windows: Windows, window: int, energy: float) -> int:
 def cells_of(windows: Windows, window: int) -> tuple[int, int]:
     shift = windows.bounds[window, 2]
     return windows.bounds[window, 0] + shift, windows.bounds[window, 1] + shift
+
+
+@inline
+def catches_all(windows: Windows, window: int, cell: int) -> bool:
+    index = cell - windows.bounds[window, 2]
+    return windows.axis.edges[index + 1] - windows.axis.edges[index] > FAR / 2
+
+
+@inline
+def group_of(windows: Windows, slot: int, step: int) -> int:
+    """A jackknife needs many groups, so where walkers are few, each fills several by turns."""
+    epoch = int(EPOCHS * math.log2(1.0 + step)) if windows.walkers < len(windows.visits) else 0
+    return (slot % windows.walkers + epoch * windows.walkers) % len(windows.visits)
+
+
+@inline
+def add_energy(windows: Windows, group: int, cell: int, excess: float) -> None:
+    """Add the powers of an energy less its bin's centre."""
+    windows.sums[group, cell, 0] += excess
+    windows.sums[group, cell, 1] += excess * excess
+    if windows.powers.shape[2]:
+        units = min(abs(excess) / windows.axis.unit, 1e9)  # Only a bin beyond the range is wider.
+        cube = units * units * units
+        windows.powers[group, cell, 0] += math.copysign(cube, excess)
+        windows.powers[group, cell, 1] += cube * units
 
 
 @inline
@@ -147,6 +188,7 @@ def restart_statistics(windows: Windows, window: int) -> None:
         windows.visits[group, start:stop] = 0
         windows.trials[group, start:stop] = 0
         windows.sums[group, start:stop] = 0
+        windows.powers[group, start:stop] = 0
         windows.flows[group, start:stop] = 0
     windows.tracks[CROSSINGS:SWAPS, window * windows.walkers : (window + 1) * windows.walkers] = 0
     windows.schedule[window, COUNTING_FROM] = windows.schedule[window, TALLIES]

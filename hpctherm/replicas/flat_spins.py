@@ -12,7 +12,7 @@ from hpctherm.kernels.flat_spins import LANES, FlatSpins
 from hpctherm.kernels.vector import aligned
 from hpctherm.method import State
 from hpctherm.models.ising import Ising
-from hpctherm.replicas.bins import MAX_BINS, Bins, require_few_bins, round_width
+from hpctherm.replicas.bins import MAX_BINS, SUMMED_ROUNDING, Bins, require_few_bins, round_width
 from hpctherm.replicas.family import Cells
 from hpctherm.replicas.lane_type import LaneType
 from hpctherm.replicas.place import Place, round_up
@@ -61,13 +61,19 @@ class FlatSpinFamily(SpinFamily):
         bottom, top = -self.bound if low is None else low, self.bound if high is None else high
         bottom, top = max(bottom, -self.bound), min(top, self.bound)
         if self.gap and not width:
-            return Bins.covering(bottom, top, self.gap, self.model.energy(np.ones(self.size, np.int8)), True)
+            return Bins.of_levels(bottom, top, self.gap, self.model.energy(np.ones(self.size, np.int8)))
         if not width:
             typical = math.sqrt((2 * np.sum(self.model.couplings**2) + np.sum(self.model.fields**2)) / self.size)
             width = round_width(min(typical / 2, max(top - bottom, typical / 10) / 50))
         anchor = low if low is not None else high or 0.0
-        bins = Bins.covering(bottom, top, width, anchor, False, exact_top=high is not None and high <= self.bound)
+        exact_top = high is not None and high <= self.bound
+        bins = Bins.covering((bottom, top), width, anchor, self.bound, SUMMED_ROUNDING, exact_top=exact_top)
         return replace(bins, count=len(bins))  # The last bin is made whole.
+
+    @property
+    def step_seconds(self) -> float:
+        """About what a step of one walker takes."""
+        return 5e-10 * (1 + len(self.model.couplings) / (4 * self.size))
 
     def narrowest_window(self, bins: Bins) -> int:
         """A window that is hardly wider than one flip falls into pieces."""

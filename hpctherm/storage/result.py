@@ -76,10 +76,7 @@ class Result(Mapping[str, Any]):
             from hpctherm.analysis.reweighting import reweight
 
             return reweight(self, [1 / temperature for temperature in temperatures])
-        ln_g = self["density/ln_g"]
-        energy = self.get("density/energy", np.broadcast_to(self["energy"], ln_g.shape))
-        limits = (self[f"density/{name}"] for name in ("bin_width", "cut_below", "cut_above"))
-        return Spectrum(ln_g, energy, self.get("density/variance", 0 * ln_g), *limits).thermodynamics(temperatures)
+        return Spectrum.of(self).thermodynamics(temperatures)
 
     def change_measure(self, log_ratio: Callable[[np.ndarray], float]) -> Estimate:
         """Return ln g under the base density times exp(log_ratio(x)), from the states that were kept of each bin."""

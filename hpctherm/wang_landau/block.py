@@ -6,14 +6,16 @@ from hpctherm.job import WangLandau
 from hpctherm.kernels import windows as books
 from hpctherm.kernels.exchange import DEPARTURE
 from hpctherm.kernels.wang_landau import flatten
-from hpctherm.kernels.windows import UNSEEN, Windows
+from hpctherm.kernels.windows import FAR, UNSEEN, Windows
 from hpctherm.method import State, Team
 from hpctherm.replicas.chain import Block, energy_terms, is_finite, make_chain
 from hpctherm.replicas.family import Cells, FlatFamily, FlatStore
+from hpctherm.replicas.flat_spins import FlatSpinFamily
 from hpctherm.replicas.place import Place
 from hpctherm.wang_landau.layout import Layout
 
-FAR = 1e300
+REFRESH_STEPS = 1 << 16  # Of a spin walker between bins, before rounding can have carried it over an edge.
+REFRESH_SWEEPS = 1024  # A refresh costs about ten.
 
 
 class WindowBlock(Block[FlatStore]):
@@ -48,15 +50,25 @@ class WindowBlock(Block[FlatStore]):
             visits=np.zeros((groups, cells)),
             trials=np.zeros((groups, cells)),
             sums=np.zeros((groups, cells, 2 + len(family.observables))),
+            powers=np.zeros((groups, cells, 0 if layout.bins.discrete else 2)),
             flows=np.zeros((groups, cells, 2 * layout.band + 1)),
             tracks=np.zeros((books.TRACK_ROWS, place.padded)),
             best_energy=np.full(place.padded, np.inf),
             gains=np.zeros((1, chain.cargo.shape[1])),
         )
+        self.refresh_every = 2**62  # Rounds. Levels are exact, and general systems refresh themselves.
+        if isinstance(family, FlatSpinFamily) and not layout.bins.discrete:
+            self.refresh_every = -(-max(REFRESH_STEPS, REFRESH_SWEEPS * family.size) // self.windows.swap_every)
 
     def advance(self, first: int, rounds: int) -> None:
-        with self.store.blame():
-            flatten(self.store.data, self.windows, self.chain, first, rounds)
+        stop = first + rounds
+        while first < stop:
+            count = min(stop - first, self.refresh_every - first % self.refresh_every)
+            with self.store.blame():
+                flatten(self.store.data, self.windows, self.chain, first, count)
+            first += count
+            if first % self.refresh_every == 0:
+                self.store.refresh()
 
     def energies(self) -> np.ndarray:
         return energy_terms(self.chain)[:, : self.place.slots].sum(axis=0)
@@ -73,7 +85,8 @@ class WindowBlock(Block[FlatStore]):
         """Arrays whose first axis is the cell."""
         windows = self.windows._asdict()
         shared = {name: windows[name] for name in ("ln_g", "ln_g_at_start", "histogram", "travel")}
-        by_group = {name: np.swapaxes(windows[name], 0, 1) for name in ("visits", "trials", "sums", "flows")}
+        names = "visits", "trials", "sums", "powers", "flows"
+        by_group = {name: np.swapaxes(windows[name], 0, 1) for name in names}
         return shared | by_group | self.store.cell_views()
 
     def export(self) -> State:

@@ -6,11 +6,12 @@ import numpy as np
 
 from hpctherm.analysis.jackknife import from_replicates, replicates
 from hpctherm.analysis.joining import Links, join, shares, with_replicates
+from hpctherm.analysis.rare import effective_count
 from hpctherm.job import WangLandau
 from hpctherm.kernels import windows as books
 from hpctherm.method import State
 from hpctherm.replicas.family import FlatFamily
-from hpctherm.wang_landau.layout import Layout
+from hpctherm.wang_landau.layout import Layout, shown_range
 
 
 def rms(values: np.ndarray) -> float:
@@ -28,19 +29,26 @@ class Density:
             layout.bins.parents[self.bins], return_index=True, return_inverse=True
         )
         self.centres = layout.bins.unsplit().centres[parents]
-        self.shown = slice(*np.searchsorted(self.centres, family.shown))  # The walk may go beyond the user's range.
-        self.parents, slack = parents[self.shown], 1e-6 * layout.bins.width
-        lowest, highest = self.schedule[:, books.LOWEST_OFFER].min(), self.schedule[:, books.HIGHEST_OFFER].max()
-        self.cut_below = bool(lowest < layout.bins.edges[0] - slack or self.shown.start > 0)
-        self.cut_above = bool(highest >= layout.bins.edges[-1] - slack or self.shown.stop < len(parents))
-        whole = not self.cut_below and (family.cut_is_domain or not self.cut_above)
-        self.is_absolute = bool(family.log_volume is not None and whole)
+        self.shown = slice(*np.searchsorted(self.centres, shown_range(family, settings, layout.bins)))
+        self.parents = parents[self.shown]
+        self.is_shown = (self.shown.start <= self.parent) & (self.parent < self.shown.stop)  # Of each walked bin.
+        self.offers = self.schedule[:, books.LOWEST_OFFER].min(), self.schedule[:, books.HIGHEST_OFFER].max()
+        # Whether there are states beyond all that is walked, and beyond all that is shown.
+        self.open_below = bool(self.offers[0] < layout.bins.axis.marks[0])
+        self.open_above = bool(self.offers[1] >= layout.bins.axis.marks[-1])
+        self.cut_below = bool(self.open_below or self.shown.start > 0)
+        self.cut_above = bool(self.open_above or self.shown.stop < len(parents))
+        is_whole = not self.open_below and (family.cut_is_domain or not self.open_above)
+        if not family.grows:  # An Ising model is walked only to the middle, so a cut range is always relative.
+            is_whole = not (self.cut_below or self.cut_above)
+        self.is_absolute = bool(family.log_volume is not None and is_whole)
         self.is_measured = bool(np.bincount(layout.window, state["trials"].sum(axis=1)).all())
-        self.log_total = (family.log_volume or 0.0) * self.is_absolute
 
     def normalised(self, ln_g: np.ndarray) -> np.ndarray:
-        total = np.logaddexp.reduce(self.merged(ln_g), axis=1, keepdims=True)
-        ln_g = ln_g - total + self.log_total
+        if self.is_absolute:
+            ln_g = ln_g - np.logaddexp.reduce(ln_g, axis=1, keepdims=True) + self.family.log_volume
+        else:
+            ln_g = ln_g - np.logaddexp.reduce(ln_g[:, self.is_shown], axis=1, keepdims=True)
         if not self.is_measured:  # The replicates would then all agree, which says nothing of the error.
             ln_g[1:] = np.nan
         return ln_g
@@ -57,16 +65,43 @@ class Density:
         return self.normalised(join(len(self.bins), self.slopes(self.state["ln_g"])))
 
     @cached_property
-    def wang_landau_error(self) -> np.ndarray:
-        """Besides their noise, 1/t weights keep t0 / t of the error that they had at the switch."""
+    def mended_weights(self) -> np.ndarray:
+        """The weights less their lasting error. Under 1/t that is t0 / t of the error that they had at the switch."""
+        ln_g = self.state["ln_g"]
+        if self.settings.schedule == "halving":  # The weights have frozen, so the visits show what they miss.
+            return ln_g + np.log(np.maximum(self.state["visits"].sum(axis=1), 1))
         start, now = self.schedule[self.layout.window][:, [books.COUNTING_FROM, books.TALLIES]].T
-        moved = (self.state["ln_g"] - self.state["ln_g_at_start"]) * np.minimum(start / np.maximum(now - start, 1), 10)
-        slopes = self.slopes(self.state["ln_g"] + moved)
-        mended = self.merged(
-            self.normalised(join(len(self.bins), slopes._replace(differences=slopes.differences[:, :1])))
-        )
+        return ln_g + (ln_g - self.state["ln_g_at_start"]) * np.minimum(start / np.maximum(now - start, 1), 10)
+
+    @cached_property
+    def mended(self) -> np.ndarray:
+        """ln g from those, on the user's grid."""
+        slopes = self.slopes(self.mended_weights)
+        slopes = slopes._replace(differences=slopes.differences[:, :1])
+        return self.merged(self.normalised(join(len(self.bins), slopes)))[0]
+
+    @cached_property
+    def wang_landau_error(self) -> np.ndarray:
         found = from_replicates(self.merged(self.wang_landau))
-        return np.hypot(found.error, found.value - mended[0])
+        return np.hypot(found.error, found.value - self.mended)
+
+    @cached_property
+    def transition_matrix_error(self) -> np.ndarray:
+        """Where all states of a level that were met have the same flips, a rare one may still differ."""
+        unmet = 1 / np.maximum(self.summed(self.trials.sum(axis=1)), 1)
+        return np.hypot(from_replicates(self.merged(self.transition_matrix)).error, unmet)
+
+    @cached_property
+    def trials(self) -> np.ndarray:
+        """[walked bin][group]"""
+        return self.by_bin(self.state["trials"])
+
+    @cached_property
+    def independent_visits(self) -> np.ndarray:
+        """To each walked bin: so many equal stays, dealt out at random, would leave the groups as unequal."""
+        groups, trials = self.layout.groups, self.trials.sum(axis=1)
+        unevenness = groups / np.maximum(effective_count(self.trials), 1) - 1
+        return np.minimum((groups - 1) / np.maximum(unevenness, 1e-12), trials)
 
     @cached_property
     def transition_matrix(self) -> np.ndarray:
@@ -93,13 +128,12 @@ class Density:
             )
         differences = log_rate(lower, band + jump) - log_rate(upper, band - jump)
         links = Links(self.rank[lower], self.rank[upper], differences, up * down / (up + down))
-        return self.normalised(join(len(self.bins), links, self.slopes(self.state["ln_g"])))
+        return self.normalised(join(len(self.bins), links, self.slopes(self.mended_weights)))
 
     @cached_property
     def prefers_weights(self) -> bool:
         """Errors are noisy too, so the Wang-Landau estimate is taken only if it is clearly the better."""
-        other = from_replicates(self.merged(self.transition_matrix)).error
-        return self.settings.schedule == "1/t" and rms(self.wang_landau_error) < 0.7 * rms(other)
+        return self.settings.schedule == "1/t" and rms(self.wang_landau_error) < 0.7 * rms(self.transition_matrix_error)
 
     @property
     def best(self) -> np.ndarray:
@@ -107,7 +141,7 @@ class Density:
 
     @cached_property
     def error(self) -> np.ndarray:
-        return self.wang_landau_error if self.prefers_weights else from_replicates(self.merged(self.best)).error
+        return self.wang_landau_error if self.prefers_weights else self.transition_matrix_error
 
     @property
     def rms_error(self) -> float:
@@ -128,10 +162,12 @@ class Density:
 
     def fine_mean(self, sums: np.ndarray) -> np.ndarray:
         """Return the means of [cell][group] sums in each walked bin."""
-        means = replicates(self.by_bin(sums).T, self.by_bin(self.state["trials"]).T)
+        means = replicates(self.by_bin(sums).T, self.trials.T)
         return np.where(np.isnan(means), np.nan_to_num(means[0]), means)
 
     def mean(self, fine: np.ndarray) -> np.ndarray:
         """Return means on the user's grid, from those in the walked bins."""
+        if len(self.first_child) == len(self.bins):
+            return fine[:, self.shown]
         weights = np.exp(self.best - np.maximum.reduceat(self.best, self.first_child, axis=1)[:, self.parent])
         return self.summed(weights * fine) / self.summed(weights)

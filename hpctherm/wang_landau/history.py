@@ -7,6 +7,7 @@ import numpy as np
 from hpctherm.job import WangLandau
 from hpctherm.kernels import windows as books
 from hpctherm.method import State
+from hpctherm.replicas.bins import Bins
 from hpctherm.replicas.family import FlatFamily
 from hpctherm.wang_landau.layout import Layout
 
@@ -84,10 +85,12 @@ class History:
         later = math.exp(min(math.log(steps) + self.thinning * math.log(self.settings.snapshot_ratio), 43))
         self.next_snapshot = min((steps // every + 1) * every if every else int(0.999 * later), 2**63 - 1)
 
-    def move(self, below: int, count: int) -> None:
-        """Follow the grid as it grows."""
+    def move(self, old: Bins, new: Bins) -> None:
+        """Follow the unsplit bins as they are added to."""
         if len(self.ln_g):
-            self.ln_g = np.pad(self.ln_g, [(0, 0), (below, count - below - self.ln_g.shape[1])], constant_values=np.nan)
+            before, known = self.ln_g, np.isfinite(self.ln_g).any(axis=0)
+            self.ln_g = np.full((len(before), len(new)), np.nan, np.float32)
+            self.ln_g[:, new.locate(old.centres[known])] = before[:, known]
 
     def to_state(self) -> State:
         clock = np.array([self.next_snapshot, self.thinning])

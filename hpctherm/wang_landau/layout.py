@@ -5,9 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from hpctherm.job import WangLandau
 from hpctherm.replicas.bins import Bins
+from hpctherm.replicas.family import FlatFamily
 
 FLOW_BUDGET = 1 << 18  # Bins times jumps, for each group.
+GROUPS = 32
+MANY_BINS = 1 << 15  # With more, half as many groups save memory.
 
 
 @dataclass(frozen=True)
@@ -19,8 +23,12 @@ class Layout:
 
     @classmethod
     def of(cls, bins: Bins, bounds: np.ndarray, longest_jump: int, walkers: int) -> "Layout":
-        band = max(min(longest_jump, len(bins) - 1, max(FLOW_BUDGET // (2 * len(bins)), 8)), 1)
-        return cls(bins, bounds, band, min(walkers, 32))
+        # Where bins may be split the state is continuous, and its moves are tuned to reach the nearest bins.
+        affordable = max(FLOW_BUDGET // (2 * len(bins)), 2 if bins.parts > 1 else 8)
+        groups = GROUPS if len(bins) <= MANY_BINS else GROUPS // 2
+        if walkers < groups:
+            groups -= groups % walkers
+        return cls(bins, bounds, max(min(longest_jump, len(bins) - 1, affordable), 1), groups)
 
     @classmethod
     def whole(cls, bins: Bins, longest_jump: int, walkers: int) -> "Layout":
@@ -43,6 +51,16 @@ class Layout:
     def window(self) -> np.ndarray:
         """Of each cell."""
         return np.repeat(np.arange(len(self.bounds)), np.diff(self.offsets))
+
+
+def shown_range(family: FlatFamily, settings: WangLandau, bins: Bins) -> tuple[float, float]:
+    """The walk may go beyond the user's range. The results are those of the bins whose centres are within this."""
+    low, high = max(family.shown[0], bins.limits[0]), min(family.shown[1], bins.limits[1])
+    if bins.is_listed and settings.energy_min is not None:
+        low = max(low, settings.energy_min - bins.level_tolerance)
+    if bins.is_listed and settings.energy_max is not None:
+        high = min(high, settings.energy_max + bins.level_tolerance)
+    return low, high
 
 
 def size_windows(

@@ -1,14 +1,18 @@
 """From a Wang-Landau state to the estimates in the output."""
 
+import math
+
 import numpy as np
 
-from hpctherm.analysis.jackknife import from_replicates
-from hpctherm.analysis.thermodynamics import DESCRIPTIONS, Spectrum, slope
+from hpctherm.analysis.jackknife import Estimate
+from hpctherm.analysis.rare import effective_count, exponentiated, from_skewed_replicates, inverted
+from hpctherm.analysis.thermodynamics import DESCRIPTIONS, FEWEST_STATES, Spectrum, slope
 from hpctherm.job import WangLandau
 from hpctherm.kernels.walkers import KEEP_EVERY
 from hpctherm.method import Check, Entries, Entry, State, estimate
 from hpctherm.models.system import System
 from hpctherm.replicas.best import best_entries
+from hpctherm.replicas.bins import Bins
 from hpctherm.replicas.family import FlatFamily
 from hpctherm.wang_landau.density import Density
 from hpctherm.wang_landau.diagnostics import snapshot_entries, transition_entries, window_entries
@@ -17,6 +21,7 @@ from hpctherm.wang_landau.layout import Layout
 from hpctherm.wang_landau.verdict import judge
 
 BIN = ("bin",)
+SILENT = 1e-10  # Relative. So little scatter is only the rounding of long sums.
 
 
 def summarise(
@@ -41,17 +46,48 @@ def summarise(
     return entries, checks
 
 
+def reason(name: str, text: str) -> Entries:
+    return {f"reasons/{name}": Entry(text, f"why {name} is NaN in places, or not absolute")}
+
+
 def spectrum_of(density: Density) -> Spectrum:
-    bins, ln_g = density.layout.bins, density.merged(density.best)
-    centres = density.centres[density.shown]
+    bins, ln_g, state = density.layout.bins, density.merged(density.best), density.state
+    centres, cuts = density.centres[density.shown], (density.cut_below, density.cut_above)
     if bins.discrete:
         energy, variance = np.broadcast_to(centres, ln_g.shape), np.broadcast_to(0.0, ln_g.shape)
-    else:
-        first, second = (density.fine_mean(density.state["sums"][..., power]) for power in range(2))
-        shift = bins.centres[density.bins] - density.centres[density.parent]
-        excess = density.mean(first + shift)
-        energy, variance = centres + excess, density.mean(second + 2 * shift * first + shift**2) - excess**2
-    return Spectrum(ln_g, energy, variance, bins.width * (not bins.discrete), density.cut_below, density.cut_above)
+        return Spectrum(ln_g, energy, variance, 0.0, *cuts, beyond=beyond_cuts(density))
+    # The moments about each walked bin's centre are moved to its parent's. All are in bin widths.
+    sums = [state["sums"][..., index] / bins.width ** (index + 1) for index in range(2)]
+    sums += [state["powers"][..., index] / bins.parts ** (index + 3) for index in range(2)]
+    fine = [np.ones(density.best.shape), *map(density.fine_mean, sums)]
+    shift = (bins.centres[density.bins] - density.centres[density.parent]) / bins.width
+    mean, second, third, fourth = (
+        density.mean(np.add.reduce([math.comb(order, k) * shift ** (order - k) * fine[k] for k in range(order + 1)]))
+        for order in range(1, 5)
+    )
+    variance = np.maximum(second - mean**2, 0)
+    skew = third - mean * (3 * variance + mean**2)
+    excess = fourth - mean * (4 * skew + mean * (6 * variance + mean**2)) - 3 * variance**2
+    energy, cumulants = centres + bins.width * mean, np.stack([skew, excess])
+    return Spectrum(ln_g, energy, variance * bins.width**2, bins.width, *cuts, cumulants, beyond_cuts(density))
+
+
+def beyond_cuts(density: Density) -> np.ndarray:
+    """Return [ln g, energy][piece] of what is not shown, erring towards too much weight."""
+    bins, ln_g, hidden = density.layout.bins, density.best[0], ~density.is_shown
+    lowest = min(density.state["best_energies"].min(), density.offers[0])
+    pieces = list(zip(ln_g[hidden], np.maximum(bins.edges[density.bins[hidden]], lowest), strict=True))
+    if density.open_below:
+        pieces.append((ln_g[:2].max(), lowest))
+    if density.open_above:
+        pieces.append((np.logaddexp.reduce(ln_g), bins.edges[-1]))
+    return np.reshape(pieces, (-1, 2)).T
+
+
+def why_relative(density: Density) -> str:
+    if density.family.log_volume is None:
+        return "the masses sum to 1, since the system has no log_volume"
+    return "the masses sum to 1, since there are states beyond the range whose mass was not measured"
 
 
 def density_entries(density: Density) -> Entries:
@@ -59,7 +95,7 @@ def density_entries(density: Density) -> Entries:
     mass = "ln of the bin's mass, " + ("absolute" if density.is_absolute else "with masses summing to 1")
     ln_g, energy = density.merged(density.best), grid.centres[parents]
     unsampled = np.where(density.summed(density.by_bin(density.state["visits"]).sum(axis=1)), 0, np.nan)
-    matrix = from_replicates(density.merged(density.transition_matrix))
+    matrix = density.merged(density.transition_matrix)[0], density.transition_matrix_error
     weights = density.merged(density.wang_landau)[0], density.wang_landau_error
     entries = {
         "results/energy": Entry(energy, "the level" if grid.discrete else "the bin's centre", BIN),
@@ -79,18 +115,36 @@ def density_entries(density: Density) -> Entries:
         entries["results/bin_edges"] = Entry(
             edges, "the grid's edges, from the first visited bin to the last", ("edge",)
         )
+    if not density.is_absolute:
+        entries |= reason("ln_g", why_relative(density))
     if len(energy) > 1:
-        beta = slope(ln_g - np.log(np.diff(grid.edges)[parents]), energy, grid.discrete)
-        entries |= estimate("results/beta", *beta, "the microcanonical d ln g / dE, by central differences", BIN)
-        entries |= estimate("results/temperature", 1 / beta.value, beta.error / beta.value**2, "1 / (d ln g / dE)", BIN)
+        entries |= slope_entries(ln_g if grid.discrete else ln_g - np.log(np.diff(grid.edges)[parents]), energy, grid)
     if grid.discrete and not density.cut_below:
         entries["summary/ground_state_energy"] = Entry(energy[0], "the lowest level found")
         if density.is_absolute:
-            count = np.exp(ln_g[0, 0])
-            entries |= estimate(
-                "summary/ground_state_degeneracy", count, count * density.error[0], "g of that level", ()
-            )
+            count = exponentiated(ln_g[0, 0], density.error[0])
+            entries |= estimate("summary/ground_state_degeneracy", *count, "g of that level", ())
     return entries
+
+
+def slope_entries(ln_density: np.ndarray, energy: np.ndarray, grid: Bins) -> Entries:
+    beta = slope(ln_density, energy, grid.discrete)
+    temperature = inverted(*beta)
+    entries = estimate("results/beta", *beta, "the microcanonical d ln g / dE, by central differences", BIN)
+    entries |= estimate("results/temperature", *temperature, "1 / (d ln g / dE)", BIN)
+    if np.isnan(beta.value).any():
+        entries |= reason("beta", "fewer than four bins cannot show how ln g bends")
+    if np.isnan(temperature.value).any():
+        entries |= reason("temperature", "NaN where beta cannot be told from zero")
+    return entries
+
+
+def mean_in_bins(density: Density, values: np.ndarray, span: float) -> Estimate:
+    """Where all states that were met agree, a rare one may still differ, by about `span`."""
+    value, error = from_skewed_replicates(values)
+    unmet = span / np.maximum(density.summed(density.independent_visits), 1)
+    is_silent = error <= SILENT * np.maximum(np.abs(value), span)
+    return Estimate(value, np.hypot(np.where(is_silent, unmet, error), SILENT * value))
 
 
 def mean_entries(density: Density, spectrum: Spectrum) -> Entries:
@@ -99,23 +153,25 @@ def mean_entries(density: Density, spectrum: Spectrum) -> Entries:
         if name != "inverse_density":
             means[name] = density.mean(density.fine_mean(density.state["sums"][..., row]))
     entries: Entries = {}
-    for name, values in means.items():
-        entries |= estimate(
-            f"results/{name}", *from_replicates(values), f"<{name.removeprefix('mean_')}> within the bin", BIN
-        )
+    for key, values in means.items():
+        name = key.removeprefix("mean_")
+        found = mean_in_bins(density, values, spectrum.bin_width if key == "mean_energy" else np.ptp(values[0]))
+        entries |= estimate(f"results/{key}", *found, f"<{name}> within the bin", BIN)
         if "kept_states" in density.state:
-            name = name.removeprefix("mean_")
-            average = np.sum(
-                np.exp(spectrum.ln_g - np.logaddexp.reduce(spectrum.ln_g, axis=1, keepdims=True)) * values, axis=1
-            )
-            entries |= estimate(
-                f"summary/mean_{name}", *from_replicates(average), f"<{name}> under the base density", ()
-            )
-            if density.is_absolute:
-                integral = from_replicates(average * np.exp(density.log_total))
-                entries |= estimate(
-                    f"summary/integral_{name}", *integral, f"the integral of {name} times the base density", ()
-                )
+            entries |= range_entries(density, spectrum.ln_g, name, values)
+    return entries
+
+
+def range_entries(density: Density, ln_g: np.ndarray, name: str, values: np.ndarray) -> Entries:
+    ln_mass = np.logaddexp.reduce(ln_g, axis=1)
+    average = np.sum(np.exp(ln_g - ln_mass[:, None]) * values, axis=1)
+    totals = {"mean": (average, f"<{name}> under the base density, within the range")}
+    if density.is_absolute:
+        totals["integral"] = average * np.exp(ln_mass), f"the integral of {name} times the base density, over the range"
+    entries: Entries = {}
+    for kind, (replicated, description) in totals.items():
+        value, error = from_skewed_replicates(replicated)
+        entries |= estimate(f"summary/{kind}_{name}", value, np.hypot(error, SILENT * value), description, ())
     return entries
 
 
@@ -136,6 +192,13 @@ def thermal_entries(density: Density, spectrum: Spectrum) -> Entries:
         entries["density/variance"] = Entry(
             spectrum.variance, "the variance of E within each bin, likewise", replicated
         )
+        entries["density/cumulants"] = Entry(
+            spectrum.cumulants, "its third and fourth cumulants in bin widths, likewise", ("order", *replicated)
+        )
+    if density.cut_below or density.cut_above:
+        entries["density/beyond"] = Entry(spectrum.beyond, "[ln g, energy][piece]: what may lie beyond the range")
+    if obstacles := sorted({spectrum.obstacle(each) for each in temperatures} - {""}):
+        entries |= reason("thermodynamics", f"NaN for temperatures {', and those '.join(obstacles)}")
     for name, found in spectrum.thermodynamics(temperatures).items():
         relative = name in ("ln_z", "free_energy", "entropy") and not density.is_absolute
         entries |= estimate(
@@ -155,13 +218,17 @@ def system_entries(density: Density, shape: tuple[int, ...]) -> Entries:
         ln_volume = density.merged(density.best + np.log(density.fine_mean(sums)) - common[density.bins])
         if not density.is_absolute:
             ln_volume -= np.logaddexp.reduce(ln_volume, axis=1, keepdims=True)
-        entries |= estimate(
-            "results/ln_volume", *from_replicates(ln_volume), "ln (g <1 / base density>), the bin's plain volume", BIN
-        )
+        uneven = effective_count(density.by_bin(sums)) < min(FEWEST_STATES, layout.groups / 3)
+        if (is_rough := density.summed(uneven.astype(int)) > 0).any():
+            ln_volume[:, is_rough | (not density.is_absolute)] = np.nan
+            entries |= reason("ln_volume", "the base density varies too much within some bins; lower bin_width")
+        description = "ln (g <1 / base density>), the bin's plain volume"
+        entries |= estimate("results/ln_volume", *from_skewed_replicates(ln_volume), description, BIN)
     # Each walked bin gives the sample of the window that stood in it most.
     visits = state["trials"].sum(axis=1)
     order = density.cells[np.lexsort((-visits[density.cells], density.rank[density.cells]))]
-    cells = order[np.unique(density.rank[order], return_index=True)[1]]
+    cells = order[np.unique(density.rank[order], return_index=True)[1]][density.is_shown]
+    parent = density.parent[density.is_shown] - density.shown.start
     kept = state["kept_states"][cells]
     counts = np.minimum(np.ceil(state["trials"][cells] / KEEP_EVERY), kept.shape[2]).astype(int)
     states = kept.reshape(*kept.shape[:3], *shape)
@@ -170,8 +237,10 @@ def system_entries(density: Density, shape: tuple[int, ...]) -> Entries:
             states, "[walked bin][group][k]: recent states, drawn from the base density within the bin"
         ),
         "kept/count": Entry(counts, "how many of the k are filled", ("walked_bin", "group")),
-        "kept/parent": Entry(density.parent, "the entry of /results that each walked bin is part of", ("walked_bin",)),
+        "kept/parent": Entry(parent, "the entry of /results that each walked bin is part of", ("walked_bin",)),
         "kept/ln_g": Entry(
-            density.best, "ln g from all walkers, then with each group left out", ("replicate", "walked_bin")
+            density.best[:, density.is_shown],
+            "ln g from all walkers, then with each group left out",
+            ("replicate", "walked_bin"),
         ),
     }

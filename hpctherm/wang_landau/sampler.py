@@ -19,10 +19,10 @@ from hpctherm.replicas.family import FlatFamily
 from hpctherm.replicas.flat_spins import FlatSpinFamily
 from hpctherm.replicas.flat_systems import FlatSystem
 from hpctherm.replicas.place import share_out
-from hpctherm.wang_landau import regrid
+from hpctherm.wang_landau import costs, regrid
 from hpctherm.wang_landau.block import WindowBlock
 from hpctherm.wang_landau.history import History
-from hpctherm.wang_landau.layout import Layout, size_windows
+from hpctherm.wang_landau.layout import Layout, shown_range, size_windows
 from hpctherm.wang_landau.scouting import harvest, has_scouted
 
 REVIEW_RATIO = 1.25
@@ -40,6 +40,17 @@ class Clock(Counters):
     windows: int = 1  # As many as there are to be.
 
 
+def upgraded(state: State, layout: Layout) -> State:
+    """Add what a state of format 1 lacks. Within a bin, its energies are taken to be spread normally."""
+    if "powers" in state:
+        return state
+    trials, unit = state["trials"], layout.bins.axis.unit
+    mean = state["sums"][..., 0] / np.maximum(trials, 1) / unit
+    square = state["sums"][..., 1] / np.maximum(trials, 1) / unit**2
+    powers = np.stack([3 * mean * square - 2 * mean**3, 3 * square**2 - 2 * mean**4], axis=-1) * trials[..., None]
+    return state | {"powers": powers[..., :0] if layout.bins.discrete else powers, "strays": np.zeros(len(trials))}
+
+
 class WangLandauSampler:
     name = "wang_landau"
 
@@ -50,16 +61,25 @@ class WangLandauSampler:
         self.phase = books.SCOUTING
 
     def plan(self) -> Plan:
-        settings, bins = self.settings, self.family.bins
+        family, settings = self.family, self.settings
+        assert isinstance(family, FlatSystem | FlatSpinFamily)
         windows = settings.windows or self.team.size
-        memory = 3.5 * 2 * windows * settings.walkers * self.family.packed_size + 200 * self.family.size
+        costs.require_short_rounds(family, settings, -(-windows // self.team.size))
+        what = f"{windows:,} windows of {settings.walkers:,} walkers on this model"
+        memory = costs.walker_memory(family, windows * settings.walkers)
+        require_memory(memory, what)  # Before any survey.
+        bins = family.bins
+        if isinstance(family, FlatSystem) and self.team.rank == 0:  # Which holds the whole state.
+            bins = family.expected_bins(self.survey_seed)
         if bins is not None and len(bins):
-            layout = self.whole(bins)
-            cells = len(bins) * (1 if windows == 1 else 1 / (1 - self.overlap(windows)))
-            memory += 4 * 8 * cells * layout.groups * (2 * layout.band + 6)
-        require_memory(memory, f"{windows:,} windows of {settings.walkers:,} walkers on this model")
-        most = max(len(bins) // LEVELS_A_WINDOW, 1) if bins is not None else self.team.size
-        return Plan(self.family.kernel, memory, settings.windows or min(most, 4096), self.family.notes)
+            memory += costs.bin_memory(family, self.whole(bins), windows, self.overlap(windows))
+            require_memory(memory, f"{what}, in {len(bins):,} bins,")
+        most = max(len(family.bins) // LEVELS_A_WINDOW, 1) if family.bins is not None else self.team.size
+        return Plan(family.kernel, memory, settings.windows or min(most, 4096), family.notes)
+
+    @property
+    def survey_seed(self) -> int:
+        return int(keys(self.seed, Purpose.PILOT)[0])
 
     def overlap(self, windows: int) -> float:
         """With few windows, a wide overlap samples the middle twice at the expense of the ends."""
@@ -101,7 +121,7 @@ class WangLandauSampler:
         """Return the bins, a configuration inside them for each walker, energies known to occur, and a length."""
         family, settings = self.family, self.settings
         if isinstance(family, FlatSystem):
-            return family.survey(int(keys(self.seed, Purpose.PILOT)[0]))
+            return family.survey(self.survey_seed)
         assert isinstance(family, FlatSpinFamily)
         scout = self.make_block(self.whole(family.whole_range), range(1), Purpose.PILOT)
         target = family.wanted if len(family.wanted) else family.whole_range
@@ -129,7 +149,9 @@ class WangLandauSampler:
             state = self.snapshot(light=True)
             self.history = self.team.at_root(lambda: self.history.extended(self.family, self.layout, state, reviewing))
             if reviewing:
-                clock.next_review = math.ceil(REVIEW_RATIO * clock.round)
+                # A review takes about a step's time for each number in the books, so early ones must not crowd.
+                numbers = self.layout.offsets[-1] * self.layout.groups * (2 * self.layout.band + 6)
+                clock.next_review = max(math.ceil(REVIEW_RATIO * clock.round), clock.round + int(numbers // per_round))
                 self.review(state)
         own = [block.windows.schedule[:, books.PHASE].min() for block in self.blocks]
         self.phase = -int(self.team.highest([-min(own, default=books.HALVING)])[0])
@@ -146,7 +168,7 @@ class WangLandauSampler:
             self.team.at_root(lambda: starts.extend(self.lead_in(layout)))
             self.clock.scouting, self.clock.windows = 0, len(layout.bounds)
         self.clock.layout += 1
-        self.history.move(regrid.units_added(old.bins, layout.bins) // layout.bins.parts, len(layout.bins.unsplit()))
+        self.history.move(old.bins.unsplit(), layout.bins.unsplit())
         self.lay_out(layout)
         if state := self.snapshot():
             state |= regrid.carried_cells(old, before, layout)
@@ -160,6 +182,8 @@ class WangLandauSampler:
                 state["cargo"][..., FIELD + 2 :] = 0
                 energies = state["cargo"][..., : FIELD + 1].sum(axis=-1)
                 state["tracks"][..., books.LAST_BIN] = layout.bins.locate(energies)
+                if layout.bins.is_listed:
+                    regrid.reopen(state["schedule"][:, 0])
             regrid.recount(layout, state["ln_g"], state["schedule"][:, 0])
         self.load(state)
         for block in self.blocks if scouted else []:
@@ -168,8 +192,8 @@ class WangLandauSampler:
     def next_layout(self, state: State) -> tuple[Layout | None, bool]:
         old, settings, schedule = self.layout, self.settings, state["schedule"][:, 0]
         bins = regrid.grow(old.bins, schedule, settings) if self.family.grows else old.bins
-        if bins is old.bins and bins.parts > 1:
-            bins = regrid.split(old, state)
+        if bins is old.bins:
+            bins = regrid.split(old, state) if bins.parts > 1 else regrid.add_levels(old, state, settings)
         if bins is not old.bins:
             return Layout.of(
                 bins, regrid.moved_bounds(old, bins), self.family.longest_jump(bins), settings.walkers
@@ -177,7 +201,8 @@ class WangLandauSampler:
         seen = state["ln_g"] != UNSEEN
         if not (self.clock.scouting and has_scouted(schedule[0]) and state["histogram"][seen].all()):
             return None, False
-        levels = bins.centres[seen & (bins.centres > self.family.shown[0]) & (bins.centres < self.family.shown[1])]
+        low, high = shown_range(self.family, settings, bins)
+        levels = bins.centres[seen & (bins.centres > low) & (bins.centres < high)]
         count = settings.windows or max(min(self.clock.windows, len(levels) // LEVELS_A_WINDOW), 1)
         if count > max(len(levels) - 1, 1):
             raise InputError(
@@ -230,7 +255,7 @@ class WangLandauSampler:
 
         self.clock, self.history, layout, self.family.length, self.phase = self.team.at_root(headings)
         self.lay_out(layout)
-        self.load(state)
+        self.load(upgraded(state, layout) if state else state)
 
     def audit(self, state: State) -> list[str]:
         return audit(self.blocks, state)

@@ -4,15 +4,24 @@ import numpy as np
 
 from hpctherm.kernels import windows as books
 from hpctherm.replicas.bins import Bins
+from hpctherm.replicas.place import round_up
 from hpctherm.wang_landau.block import WindowBlock
 
 PATIENCE = 1.5  # Scouting ends when it has run this many times as long as it took to find the last bin.
 VISITS_A_BIN = 100  # And at least this long since.
 
+LONGEST_ROUND = 4096  # Steps. Walkers are looked at only between rounds, and this search cannot be interrupted.
+
 
 def has_scouted(schedule: np.ndarray, patience: float = PATIENCE, visits: float = VISITS_A_BIN) -> bool:
     quiet_until = patience * schedule[books.DISCOVERED_AT] + visits * schedule[books.SEEN]
     return bool(schedule[books.TALLIES] > quiet_until)
+
+
+def longest_round(scout: WindowBlock) -> int:
+    """Return the round's length, or a shorter one that is still a whole number of blocks."""
+    block = getattr(getattr(scout.store.data, "method", None), "block", 1)
+    return min(scout.windows.swap_every, round_up(LONGEST_ROUND, block))
 
 
 def harvest(scout: WindowBlock, now: int, bins: Bins, bounds: np.ndarray, patience: float) -> list[np.ndarray | None]:
@@ -24,6 +33,7 @@ def harvest(scout: WindowBlock, now: int, bins: Bins, bounds: np.ndarray, patien
     walkers, start, reached_at = scout.place.slots, now, 0
     packed = np.zeros((len(bounds), walkers, scout.chain.packed_size), np.uint8)
     found = np.zeros(packed.shape[:2], bool)
+    scout.windows = scout.windows._replace(swap_every=longest_round(scout))
     schedule = scout.windows.schedule[0]
     allowed = schedule[books.TALLIES]
     while True:

@@ -1,13 +1,17 @@
 """Whether a Wang-Landau run can be trusted."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.kernels import windows as books
 from hpctherm.method import Check
 from hpctherm.wang_landau.density import Density, rms
+from hpctherm.wang_landau.regrid import unlisted_energies
 
-ALLOWED_GAP = 4.0  # Standard errors.
+ALLOWED_GAP = 4.0  # Standard errors, RMS.
+FALSE_ALARMS = 1e-3  # The chance that the estimates of a sound run differ too much at some level, however many it has.
+FEWEST_VISITS = 50  # With fewer, a few long stays make both the estimate and its error.
 
 
 def judge(density: Density) -> list[Check]:
@@ -31,21 +35,43 @@ def judge(density: Density) -> list[Check]:
     good = f"every walker has crossed its window, at least {crossings.min():,.0f} times"
     add("crossings", not stuck.any(), good, f"{bad}; raise steps")
 
-    thin = np.count_nonzero(density.by_bin(state["trials"]), axis=1) < layout.groups / 2
-    thin &= (density.shown.start <= density.parent) & (density.parent < density.shown.stop)
-    energies = ", ".join(f"{energy:g}" for energy in layout.bins.centres[density.bins[thin]][:5])
-    bad = f"{thin.sum()} levels ({energies}) were found too late, or are too hard to reach, to be sampled; raise steps"
-    add("levels", not thin.any(), "most groups of walkers have sampled every level", bad)
+    return [*checks, judge_levels(density), judge_estimates(density), *judge_discreteness(density)]
 
-    matrix = from_replicates(density.merged(density.transition_matrix))
-    gap = rms(matrix.value - density.merged(density.wang_landau)[0])
-    noise = np.hypot(rms(matrix.error), rms(density.wang_landau_error))
-    found = f"the Wang-Landau and transition-matrix estimates differ by {gap:.2g} RMS, with an error of {noise:.2g}"
-    remedy = "raise steps" if density.settings.schedule == "1/t" or len(learning) else 'use schedule = "1/t"'
-    add("estimates", gap <= ALLOWED_GAP * noise + 1e-9, found, f"{found}; {remedy}")
 
-    if layout.bins.discrete:
-        off_level = state["sums"][..., 1].sum() > 1e-10 * layout.bins.width**2 * state["trials"].sum()
-        if off_level:
-            add("discrete levels", False, "", f"energies are not {layout.bins.width:g} apart after all; give bin_width")
-    return checks
+def listed(energies: np.ndarray) -> str:
+    return ", ".join(f"{energy:g}" for energy in energies[:5])
+
+
+def judge_levels(density: Density) -> Check:
+    visits, centres = density.independent_visits, density.layout.bins.centres[density.bins]
+    thin = (visits < FEWEST_VISITS) & density.is_shown
+    if thin.any():
+        found = f"{thin.sum()} levels ({listed(centres[thin])}) have had fewer than {FEWEST_VISITS} independent visits"
+        return Check("levels", False, f"{found}; raise steps")
+    fewest = visits[density.is_shown].min()
+    return Check("levels", True, f"every level has had at least {fewest:,.0f} independent visits")
+
+
+def judge_estimates(density: Density) -> Check:
+    weights = density.merged(density.wang_landau)
+    errors = density.wang_landau_error
+    if density.settings.schedule == "halving":  # Its weights are known to be off, so the visits must make up for that.
+        weights, errors = density.mended[None], from_replicates(weights).error
+    gaps = density.merged(density.transition_matrix)[0] - weights[0]
+    noise = np.hypot(density.transition_matrix_error, errors)
+    scores = np.abs(gaps) / noise
+    worst = np.argmax(scores)
+    allowed = -stdtrit(density.layout.groups - 1, FALSE_ALARMS / (2 * len(gaps)))
+    found = (
+        f"the Wang-Landau and transition-matrix estimates differ by {rms(gaps):.2g} RMS, with an error of "
+        f"{rms(noise):.2g}, and at worst by {scores[worst]:.1f} errors, at {density.centres[density.shown][worst]:g}"
+    )
+    passed = bool(rms(gaps) <= ALLOWED_GAP * rms(noise) and scores[worst] <= allowed)
+    return Check("estimates", passed, found if passed else f"{found}; raise steps")
+
+
+def judge_discreteness(density: Density) -> list[Check]:
+    if not len(energies := unlisted_energies(density.layout, density.state)):
+        return []
+    found = f"energies such as {listed(energies)} are none of the levels so far"
+    return [Check("discrete levels", False, f"{found}; raise steps, or give bin_width if they are continuous")]
