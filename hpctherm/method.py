@@ -64,6 +64,10 @@ def estimate(name: str, value: Any, error: Any, description: str, axes: tuple[st
     }
 
 
+def reason(name: str, why: str) -> Entries:
+    return {f"reasons/{name}": Entry(why, f"why {name} is NaN in places, or is not absolute")}
+
+
 class Team(Protocol):
     """The ranks of a job. All of them call each method together."""
 

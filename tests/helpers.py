@@ -54,13 +54,14 @@ def exact_rungs(model, result, sample=0):
     for beta, scale in zip(result.beta, result.scale, strict=True):
         energy, p, ln_z = states.boltzmann(beta, scale)
         correlation = (states.spins.T * p) @ states.spins
+        excess = total - p @ total * model.fields.any()
         rows.append(
             {
                 "energy": p @ energy,
                 "heat_capacity": beta**2 * p @ (energy - p @ energy) ** 2,
                 "magnetization_abs": p @ np.abs(total),
-                "susceptibility": beta * (p @ total**2 - (p @ np.abs(total)) ** 2),
-                "binder": 1 - p @ total**4 / (3 * (p @ total**2) ** 2),
+                "susceptibility": beta * (p @ excess**2 - (p @ np.abs(total)) ** 2 * (not model.fields.any())),
+                "binder": 1 - p @ excess**4 / (3 * (p @ excess**2) ** 2),
                 "overlap2": np.mean(correlation**2),
                 "link_overlap": np.mean(correlation[tuple(model.bonds.T)] ** 2),
                 "ln_z": ln_z,

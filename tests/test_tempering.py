@@ -111,8 +111,8 @@ def test_errors_cover_flips_that_are_too_rare_to_be_seen():
     runs = [temper(model, seed, betas=betas, sweeps=10_000) for seed in range(20)]
     for name, exact in exact_rungs(model, runs[0]).items():
         assert np.abs([scores(result, name, exact) for result in runs]).max() < 5, name  # Of 1,600 values.
-    assert runs[0].heat_capacity[-1] == 0 and runs[0].heat_capacity_error[-1] < 0.01
-    assert not runs[0].correlation_length_error[-1] < runs[0].correlation_length[-1]
+    assert runs[0].heat_capacity[-1] == 0 and runs[0].heat_capacity_error[-1] < 0.02
+    assert np.isnan(runs[0].correlation_length[-1]) and "too seldom" in runs[0]["reasons/correlation_length"]
 
 
 def test_ln_z_is_bridged_to_beta_zero_when_the_hot_end_is_cold():

@@ -3,7 +3,10 @@
 import numpy as np
 from scipy import special
 
-FALSE_ALARMS = 0.002  # For each test, over everything that it looks at.
+from hpctherm.analysis.jackknife import neighbour_correlation
+
+FALSE_ALARMS = 0.001  # For each test, over everything that it looks at.
+LONGEST_LAG = 0.5  # Bins that are more strongly correlated than this are themselves a drift.
 
 
 def limit(freedom: float, comparisons: int) -> float:
@@ -11,11 +14,18 @@ def limit(freedom: float, comparisons: int) -> float:
 
 
 def bin_variance(means: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return a time bin's variance, and its degrees of freedom.
+    """Return what one time bin adds to the variance of a mean over many, and its degrees of freedom.
 
-    Taken from successive differences, it is not inflated by a drift, and does include rare events.
+    Successive differences are not inflated by a drift, and do include rare events. But they miss the correlation of
+    neighbouring bins, which the last half shows with the least trace of the start.
     """
-    return np.mean(np.diff(means, axis=0) ** 2, axis=0) / 2, 2 * (len(means) - 1) / 3
+    from_steps = np.mean(np.diff(means, axis=0) ** 2, axis=0) / 2
+    late = means[len(means) // 2 :]
+    with np.errstate(invalid="ignore"):
+        lag = np.clip(np.nan_to_num(neighbour_correlation(late - late.mean(axis=0))), 0, LONGEST_LAG)
+    return np.maximum(from_steps / (1 - lag), late.var(axis=0, ddof=1)) * (1 + lag) / (1 - lag), 2 * (
+        len(means) - 1
+    ) / 3
 
 
 def logarithmic_gaps(means: np.ndarray) -> list[tuple[np.ndarray, float]]:

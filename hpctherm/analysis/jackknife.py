@@ -19,10 +19,15 @@ def replicates(sums: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
         return np.concatenate([total / count, (total - sums) / (count - counts)])
 
 
+def neighbour_correlation(scatter: np.ndarray) -> np.ndarray:
+    """Take departures from the mean along the first axis. Having taken the mean out lowers it by one over the count."""
+    return np.sum(scatter[1:] * scatter[:-1], axis=0) / np.sum(scatter**2, axis=0) + 1 / len(scatter)
+
+
 def from_replicates(values: np.ndarray, in_time: bool = False) -> Estimate:
     """Take a quantity's value for all the data, then for each part left out.
 
-    Time bins that are plainly correlated with their neighbours have their error widened to match.
+    Time bins whose neighbours are more correlated than noise would often make them have their error widened to match.
     """
     count = len(values) - 1
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -30,8 +35,8 @@ def from_replicates(values: np.ndarray, in_time: bool = False) -> Estimate:
         squares = np.sum(scatter**2, axis=0)
         variance = squares * ((count - 1) / count if count > 1 else np.nan)
         if in_time:
-            lag = np.minimum(np.sum(scatter[1:] * scatter[:-1], axis=0) / squares + 1 / count, 0.95)
-            variance = np.where(lag > 2.5 / np.sqrt(count), variance * (1 + lag) / (1 - lag), variance)
+            lag = np.minimum(neighbour_correlation(scatter), 0.95)
+            variance = np.where(lag > 1 / np.sqrt(count), variance * (1 + lag) / (1 - lag), variance)
     return Estimate(values[0], np.sqrt(variance))
 
 

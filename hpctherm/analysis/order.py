@@ -2,6 +2,17 @@
 
 import numpy as np
 
+CANCELLATION = 1e-13  # The rounding of a long sum of M^4, relative to it. Taking the mean out leaves that behind.
+
+
+def variance(mean: np.ndarray, square: np.ndarray) -> np.ndarray:
+    return np.maximum(square - mean**2, 0)
+
+
+def connected_binder(m1: np.ndarray, m2: np.ndarray, m3: np.ndarray, m4: np.ndarray) -> np.ndarray:
+    """Take the first four moments, and return the ratio of those about the mean."""
+    return binder(m2 - m1**2, m4 - 4 * m3 * m1 + 6 * m2 * m1**2 - 3 * m1**4)
+
 
 def binder(m2: np.ndarray, m4: np.ndarray) -> np.ndarray:
     return 1 - m4 / (3 * m2**2)

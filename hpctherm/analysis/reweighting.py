@@ -1,101 +1,173 @@
-"""Curves between the rungs, by multi-histogram reweighting (Ferrenberg and Swendsen; the unbinned form is MBAR)."""
+"""Curves between the rungs, by multi-histogram reweighting (Ferrenberg and Swendsen, 1989).
 
+The stored series of a dozen nearby rungs are taken as draws from the mixture of their ensembles. The mixture's
+constants are the run's own ln Z, which rests on every measurement, so nothing is left to solve.
+"""
+
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpctherm.analysis.jackknife import Estimate, from_replicates
+from hpctherm.analysis import order
+from hpctherm.analysis.jackknife import Estimate, from_replicates, replicates
+from hpctherm.analysis.unseen import Excitations, binder_error
 
-NAMES = "ln_z", "energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder"
-BLOCKS = 16  # Of time, for the jackknife of one sample.
-CLASSES = 512  # Of energy, for each rung: far finer than a rung's distribution.
-
-
-def solve_ln_z(betas: np.ndarray, energies: np.ndarray, counts: np.ndarray, guess: np.ndarray) -> np.ndarray:
-    """Return ln Z on each rung, the first as guessed, from the pooled counts of rungs with equally many points."""
-    ln_z = guess.copy()
-    for _ in range(100):  # Newton's method; from the run's own ln Z it takes two or three steps.
-        logs = -np.outer(betas, energies) - ln_z[:, None]
-        shares = np.exp(logs - logs.max(axis=0))
-        shares /= shares.sum(axis=0)
-        expected = shares @ counts
-        curvature = np.diag(expected) - (shares * counts) @ shares.T
-        step = np.linalg.lstsq(curvature[1:, 1:], (expected - counts.sum() / len(betas))[1:])[0]
-        ln_z[1:] += step / max(np.abs(step).max(), 1)
-        if np.abs(step).max() < 1e-7:
-            break
-    return ln_z
+THERMAL = "ln_z", "energy", "heat_capacity"
+MAGNETIC = "magnetization_abs", "susceptibility", "binder"
+NEARBY = 12  # Rungs in a mixture. Further ones add little.
+BLOCKS = 32  # Of time, for the jackknife.
+FEWEST_POINTS = 30  # The effective number below which a temperature is NaN.
+POINTS_AT_ONCE = 2**21  # It bounds the memory.
 
 
-def curves(
-    betas: np.ndarray, energies: np.ndarray, sums: np.ndarray, guess: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """Return [quantity][target]. `sums` holds each energy's count and its sums of |M|, M^2 and M^4."""
-    ln_z = solve_ln_z(betas, energies, sums[0], guess)
-    mixture = np.logaddexp.reduce(-np.outer(betas, energies) - ln_z[:, None], axis=0) + np.log(
-        sums[0].sum() / len(betas)
-    )
-    logs = np.where(sums[0] > 0, -np.outer(targets, energies) - mixture, -np.inf)
-    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-    total, size, square, fourth = sums @ weights.T
-    energy = weights @ (sums[0] * energies) / total
-    variance = (weights * (energies - energy[:, None]) ** 2) @ sums[0] / total
-    spin = size / total, targets * (square / total - (size / total) ** 2), 1 - fourth * total / (3 * square**2)
-    return np.array([np.log(total) + logs.max(axis=1), energy, targets**2 * variance, *spin])
+class Curve(NamedTuple):
+    """One quantity at one beta."""
+
+    values: np.ndarray  # [sample]
+    errors: np.ndarray
+    summed_replicates: np.ndarray  # Over the samples. They show the noise of samples that share random numbers.
 
 
-def histogram(energies: np.ndarray, magnetizations: np.ndarray, blocks: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pool [rung][copy][point] series. Return the mean energy of each class, and sums as [block][moment][class]."""
-    edges = np.unique(np.linspace(energies.min(axis=(1, 2)), energies.max(axis=(1, 2)), CLASSES))
-    _, index = np.unique(np.searchsorted(edges[:: max(len(energies) // 4, 1)], energies.ravel()), return_inverse=True)
-    count = index.max() + 1
-    block = np.broadcast_to(np.arange(energies.shape[-1]) * blocks // energies.shape[-1], energies.shape).ravel()
-    sums = [
-        np.bincount(block * count + index, np.abs(magnetizations).ravel() ** power, blocks * count)
-        for power in (0, 1, 2, 4)
-    ]
-    levels = np.bincount(index, energies.ravel()) / np.bincount(index)
-    return levels, np.reshape(sums, (4, blocks, count)).swapaxes(0, 1)
+class Mixture:
+    """The pooled series of some rungs and samples, as [sample][time block][point]."""
+
+    def __init__(self, result: Mapping[str, Any], rungs: np.ndarray, samples: slice, excitations: Excitations) -> None:
+        self.excitations, self.in_field = excitations, "magnetization" in result
+        reference = result["series/reference"][rungs, samples]
+        self.origin = reference[-1]  # Counting from a cold energy keeps beta E small.
+        self.energy = in_blocks(result["series/energy"][rungs, samples] + (reference - self.origin)[..., None, None])
+        self.spins = in_blocks(result["series/magnetization"][rungs, samples]) if has_spins(result) else None
+        self.ln_z, self.ln_z_error = (by_sample(result, name)[samples, rungs] for name in ("ln_z", "ln_z_error"))
+        self.betas = result["beta"][rungs]
+        self.log_mixture = np.full_like(self.energy, -np.inf)
+        for beta, each in zip(self.betas, self.ln_z.T, strict=True):
+            logs = -beta * self.energy - (each + beta * self.origin)[:, None, None]
+            self.log_mixture = np.logaddexp(self.log_mixture, logs - np.log(len(rungs)))
+
+    def weights(self, beta: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return each point's weight, and the replicates of ln Z + beta * origin."""
+        logs = -beta * self.energy - self.log_mixture
+        peak = logs.max(axis=(1, 2))
+        weights = np.exp(logs - peak[:, None, None])
+        return weights, np.log(replicates(weights.sum(axis=2).T, weights.shape[2])) + peak
+
+    def at(self, beta: float) -> dict[str, Curve]:
+        weights, ln_z = self.weights(beta)
+        totals = weights.sum(axis=2).T
+        effective = totals.sum(axis=0) ** 2 / np.sum(weights**2, axis=(1, 2))
+        # The nearest rung knows its own ln Z far better than the series does, so only the step from there is taken.
+        nearest = int(np.abs(self.betas - beta).argmin())
+        step = ln_z - self.weights(self.betas[nearest])[1] - (beta - self.betas[nearest]) * self.origin
+
+        def centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            centre = np.sum(weights * values, axis=(1, 2)) / totals.sum(axis=0)
+            return centre, values - centre[:, None, None]
+
+        def means(values: np.ndarray, highest: int) -> list[np.ndarray]:
+            """Return the replicates of each power's mean."""
+            found, terms = [], weights
+            for _ in range(highest):
+                terms = terms * values
+                found.append(replicates(terms.sum(axis=2).T, totals))
+            return found
+
+        centre, excess = centred(self.energy)
+        first, second = means(excess, 2)
+        curves = {
+            "ln_z": self.ln_z[:, nearest] + step,
+            "energy": first + centre + self.origin,
+            "heat_capacity": beta**2 * order.variance(first, second),
+        }
+        if self.spins is not None:
+            size, excess = centred(np.abs(self.spins))
+            first, second = means(excess, 2)
+            curves["magnetization_abs"] = first + size
+            if self.in_field:
+                powers = means(centred(self.spins)[1], 4)
+                first, second = powers[:2]
+                curves |= {"second_moment": order.variance(first, second), "binder": order.connected_binder(*powers)}
+            else:
+                square, fourth = means(self.spins**2, 2)
+                curves |= {"second_moment": square, "binder": order.binder(square, fourth)}
+            curves["susceptibility"] = beta * order.variance(first, second)
+        return self.with_errors(curves, beta, effective >= FEWEST_POINTS, self.ln_z_error[:, nearest])
+
+    def with_errors(
+        self, curves: dict[str, np.ndarray], beta: float, supported: np.ndarray, rung_error: np.ndarray
+    ) -> dict[str, Curve]:
+        # Only hotter rungs see a rare excitation more often than this temperature does.
+        count = self.energy[0].size // len(self.betas) * max(np.count_nonzero(self.betas <= beta), 1)
+        unseen = self.excitations.allowances(np.array(beta), count)
+        errors = {
+            name: np.hypot(from_replicates(values, in_time=True).error, unseen.get(name, 0))
+            for name, values in curves.items()
+        }
+        errors["ln_z"] = np.hypot(errors["ln_z"], rung_error)
+        if "binder" in curves:
+            second = curves.pop("second_moment")[0], errors["second_moment"]
+            errors["binder"] = binder_error(curves["binder"][0], errors["binder"], *second, unseen)
+        found = {}
+        for name, values in curves.items():
+            error = np.where(supported, errors[name], np.nan)
+            bias = (len(values) - 2) * (values[1:].mean(axis=0) - values[0])  # The series of many samples are short.
+            value = values[0] - np.clip(bias, -error, error)
+            found[name] = Curve(value, error, values.sum(axis=1))
+        return found
 
 
-def anchored(
-    name: str, curves: np.ndarray, targets: np.ndarray, betas: np.ndarray, own: np.ndarray, reweighted: np.ndarray
-) -> np.ndarray:
-    """Many samples have series so short that a variance is biased. Remove the bias that the rungs show."""
-    if name == "binder":
-        return curves + np.interp(targets, betas, np.nan_to_num(own - reweighted))
-    if name in ("heat_capacity", "susceptibility"):  # They fall exponentially in the cold, so a shift would not do.
-        return curves * (np.interp(targets, betas, own) + 1e-300) / (np.interp(targets, betas, reweighted) + 1e-300)
-    return curves
+def in_blocks(series: np.ndarray) -> np.ndarray:
+    """Turn [rung][sample][copy][point] into [sample][block][point]. The few earliest points may not fit in."""
+    blocks = min(BLOCKS, series.shape[-1])
+    split = series[..., series.shape[-1] % blocks :].reshape(*series.shape[:-1], blocks, -1)
+    return split.transpose(1, 3, 0, 2, 4).reshape(series.shape[1], blocks, -1).astype(float)
+
+
+def has_spins(result: Mapping[str, Any]) -> bool:
+    return "series/magnetization" in result
+
+
+def by_sample(result: Mapping[str, Any], name: str) -> np.ndarray:
+    return result.get(f"samples/{name}", result[name][None])
+
+
+def excitations_of(result: Mapping[str, Any]) -> Excitations:
+    if "series/excitations" in result:
+        return Excitations(*result["series/excitations"])
+    return Excitations(np.inf, 1, result["best/state"].shape[-1], 0.0)  # Format 1 does not say.
 
 
 def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimate]:
     """Estimate at any betas, at scale 1, from a run's stored series. Betas outside the ladder give NaN."""
-    rungs, wanted = result["scale"] == 1, np.array(targets, float)
-    betas, reference = result["beta"][rungs], result["series/reference"][rungs]
-    series = result["series/energy"][rungs]
-    spins = result["series/magnetization"][rungs] if "series/magnetization" in result else np.ones_like(series)
-    guesses = result.get("samples/ln_z", result["ln_z"][None])[:, rungs]
-    samples, found = len(guesses), []
-    names = NAMES if "series/magnetization" in result else NAMES[:3]
-    anchors = betas if samples > 1 else []
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for sample in range(samples):
-            energies = series[:, sample] + reference[:, sample, None, None]
-            blocks = min(BLOCKS, series.shape[-1]) if samples == 1 else 1
-            levels, sums = histogram(energies, spins[:, sample].astype(float), blocks)
-            parts = [sums.sum(axis=0), *(sums.sum(axis=0) - sums if samples == 1 else [])]
-            found += [curves(betas, levels, part, guesses[sample], np.append(anchors, wanted)) for part in parts]
-        at_rungs, between = np.split(np.array(found)[:, : len(names)], [len(anchors)], axis=-1)
-        for row, name in enumerate(names if samples > 1 else ()):
-            own = result[name][rungs]
-            between[:, row] = anchored(name, between[:, row], wanted, betas, own, at_rungs[:, row].mean(axis=0))
-        values = np.where((wanted >= betas[0] * (1 - 1e-12)) & (wanted <= betas[-1] * (1 + 1e-12)), between, np.nan)
-    if samples == 1:
-        value, error = from_replicates(values, in_time=True)
-        error[0] = np.hypot(error[0], result["ln_z_error"][rungs][0])
-    else:
-        value, error = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(samples)
-    return {name: Estimate(value[row], error[row]) for row, name in enumerate(names)}
+    rungs, wanted = np.flatnonzero(result["scale"] == 1), np.array(targets, float)
+    betas, (_, samples, copies, points) = result["beta"][rungs], result["series/energy"].shape
+    names = THERMAL + MAGNETIC if has_spins(result) else THERMAL
+    parts: dict[tuple[str, int], list[Curve]] = defaultdict(list)
+    inside = (wanted >= betas[0] * (1 - 1e-12)) & (wanted <= betas[-1] * (1 + 1e-12))
+    # A mixture serves the targets in its middle third.
+    third = NEARBY // 3
+    firsts = np.clip((np.searchsorted(betas, wanted) - 1) // third * third - third, 0, max(len(betas) - NEARBY, 0))
+    at_once = max(POINTS_AT_ONCE // (NEARBY * copies * points), 1)
+    with np.errstate(all="ignore"):
+        for first in np.unique(firsts[inside]):
+            for part in (slice(start, start + at_once) for start in range(0, samples, at_once)):
+                mixture = Mixture(result, rungs[first : first + NEARBY], part, excitations_of(result))
+                for target in np.flatnonzero(inside & (firsts == first)).tolist():
+                    for name, each in mixture.at(wanted[target]).items():
+                        parts[name, target].append(each)
+        found = {name: np.full((2, len(wanted)), np.nan) for name in names}
+        for (name, target), curves in parts.items():
+            found[name][:, target] = over_samples(curves)
+    return {name: Estimate(*each) for name, each in found.items()}
+
+
+def over_samples(parts: list[Curve]) -> tuple[float, float]:
+    values, errors = (np.concatenate([part[field] for part in parts]) for field in range(2))
+    if len(values) == 1:
+        return values[0], errors[0]
+    own_noise = np.sum(errors**2) / len(values) ** 2
+    together = from_replicates(np.sum([part.summed_replicates for part in parts], axis=0) / len(values)).error ** 2
+    disorder = np.maximum(values.var(ddof=1) / len(values) - own_noise, 0)
+    return values.mean(), np.sqrt(disorder + np.maximum(own_noise, together))

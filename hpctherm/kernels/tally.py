@@ -7,7 +7,6 @@ import numpy as np
 from hpctherm.kernels.elementary import exponential
 from hpctherm.kernels.jit import inline
 from hpctherm.kernels.replicas import observe
-from hpctherm.kernels.spin_observables import OVERLAP
 from hpctherm.kernels.vector import Vector, load, multiply_add, store
 
 # Sums of the energy less its reference, of the square, and of the bridges to the two neighbouring betas.
@@ -16,18 +15,19 @@ MOMENTS = "energy", "energy2", "to_hotter", "to_colder"
 
 class Tally(NamedTuple):
     every: int  # Rounds between thorough measurements.
-    quick: int  # How many observables are measured in every round.
+    quick: int  # How many observables are measured in every round. The overlap comes next.
     copies: int
     width: int  # Slots run [rung][copy][sample], with this many samples.
     scale: np.ndarray
     reference: np.ndarray  # An energy near the mean, which keeps variances free of cancellation.
     bridges: np.ndarray  # [hotter, colder][slot]: the factor of the energy in the exponent.
+    bridge_shifts: np.ndarray  # Likewise: added to the energy first, so that the exponent stays in range.
     values: np.ndarray  # [observable][slot]
     sums: np.ndarray  # [moment or observable][slot], of the bin that is being filled.
     bins: np.ndarray  # [bin][moment or observable][rung][sample]
     overlaps: np.ndarray  # [bin, or 1 for all time][rung][sample][class of q]
     overlap_levels: int  # The number of values that q takes.
-    series: np.ndarray  # [point][energy less reference, first observable][slot]
+    series: np.ndarray  # [point][energy less reference, then the first observables][slot]
 
 
 @inline
@@ -85,7 +85,7 @@ def count_overlaps(tally: Tally, index: int) -> None:
         for copy in range(tally.copies - 1):
             first = (rung * tally.copies + copy) * tally.width
             for sample in range(tally.width):
-                level = (tally.values[OVERLAP, first + sample] + 1) * (0.5 * (levels - 1))
+                level = (tally.values[tally.quick, first + sample] + 1) * (0.5 * (levels - 1))
                 counts[rung, sample, np.uint32((level + 0.5) * per_level)] += 1
 
 
@@ -100,10 +100,11 @@ def extend_series(tally: Tally, replicas: Any, measured: int) -> None:
     for slot in range(replicas.slots):
         energy = tally.scale[slot] * replicas.bond_energy[slot] + replicas.field_energy[slot]
         series[point, 0, slot] = energy - tally.reference[slot]
-        series[point, 1, slot] = tally.values[0, slot] if len(tally.values) else 0
+        for row in range(1, series.shape[1]):
+            series[point, row, slot] = tally.values[row - 1, slot]
     if point == len(series) - 1:
         for kept in range(len(series) // 2):
-            for row in range(2):
+            for row in range(series.shape[1]):
                 for slot in range(replicas.slots):
                     series[kept, row, slot] = series[2 * kept + 1, row, slot]
 
@@ -119,7 +120,8 @@ def measure(tally: Tally, replicas: Any, measured: int) -> None:
         add_to(sums, 0, at, energy)
         add_to(sums, 1, at, energy * energy)
         for side in range(2):
-            add_to(sums, 2 + side, at, exponential(energy * load(tally.bridges, side * stride + at, 16)))
+            shifted = energy + load(tally.bridge_shifts, side * stride + at, 16)
+            add_to(sums, 2 + side, at, exponential(shifted * load(tally.bridges, side * stride + at, 16)))
     for row in range(len(tally.values) if thorough else tally.quick):
         for at in range(0, replicas.slots, 16):
             add_to(sums, len(MOMENTS) + row, at, load(tally.values, row * stride + at, 16))

@@ -1,5 +1,6 @@
 """The store of replicas of a general system, and its walk under each method."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from hpctherm.kernels.contract import Functions
 from hpctherm.kernels.elementary import quick_exp
 from hpctherm.kernels.ensembles import Canonical, Flat, admit
 from hpctherm.kernels.exchange import Chain
+from hpctherm.kernels.excursions import Excursions, offer_excursion
 from hpctherm.kernels.hooks import call, lend
 from hpctherm.kernels.jit import inline, kernel
-from hpctherm.kernels.moves.step import MOVED, Position, Walker, copy_into, passes_slow_check, step
+from hpctherm.kernels.moves.step import MOVED, Position, Undefined, Walker, copy_into, passes_slow_check, step
 from hpctherm.kernels.replicas import REFRESH, is_due
 from hpctherm.kernels.windows import (
     COUNTING_FROM,
@@ -27,6 +29,7 @@ from hpctherm.kernels.windows import (
 )
 
 KEEP_EVERY = 32  # Visits between the states that are kept as a sample of a bin.
+EXCURSION_EVERY = 64  # Steps of a Wang-Landau walker between excursions, which then cost it about 2%.
 
 
 class Thermostat(NamedTuple):
@@ -68,6 +71,8 @@ class Walkers(NamedTuple):
     fresh: np.ndarray
     observed: np.ndarray
     method: Any  # A Thermostat or a Ledger.
+    excursions: Excursions | None
+    excursion_counts: np.ndarray  # [slot][1][count] of the last round, or under Wang-Landau [group][cell][count].
 
 
 @inline
@@ -85,6 +90,15 @@ def position_of(walkers: Walkers, slot: int, ensemble: Any, cell: int, refreshin
         summed = call(walkers.functions.energy, x)
         terms = summed if admit(ensemble, summed) == cell else terms
     return Position(terms, call(walkers.functions.log_density, x), cell)
+
+
+@inline
+def take_observables(walkers: Walkers, x: np.ndarray) -> None:
+    call(walkers.functions.observables, x, lend(walkers.observed))
+    for value in walkers.observed:
+        if not math.isfinite(value):
+            copy_into(walkers.proposal, x)
+            raise Undefined("observables")
 
 
 @kernel
@@ -107,14 +121,21 @@ def thermalise(walkers: Walkers, steps: int, refreshing: bool) -> None:
 @replicas.sweep.register(Walkers)
 def sweep(walkers: Walkers, sweeps: int, done: int) -> None:
     thermalise(walkers, sweeps * walkers.states.shape[1], is_due(REFRESH, sweeps, done))
+    for slot in range(len(walkers.excursion_counts)):
+        if walkers.method.betas[slot] == 0:  # Only there does a replica follow the base density.
+            walkers.excursion_counts[slot, 0] = 0
+            offer_excursion(walkers.excursions, take_up(walkers, slot), slot, walkers.excursion_counts[slot, 0])
 
 
 @replicas.observe.register(Walkers)
 def observe(walkers: Walkers, values: np.ndarray, thorough: bool) -> None:
     for slot in range(walkers.slots if len(values) else 0):
-        call(walkers.functions.observables, walkers.states[slot], walkers.observed)
-        for row in range(len(values)):
+        take_observables(walkers, walkers.states[slot])
+        observed = len(walkers.observed)
+        for row in range(observed):
             values[row, slot] = walkers.observed[row]
+        for row in range(observed, len(values)):
+            values[row, slot] = walkers.excursion_counts[slot, 0, row - observed]
 
 
 @inline
@@ -162,7 +183,7 @@ def wander(walkers: Walkers, windows: Windows, chain: Chain, window: int, steps:
         cell = cell_of(windows, window, walkers.bond_energy[slot] + walkers.field_energy[slot])
         walker, group = take_up(walkers, slot), group_of(windows, slot, done)
         here = position_of(walkers, slot, ensemble, cell, is_due(period, steps, done))
-        call(walkers.functions.observables, walker.x, lend(walkers.observed))
+        take_observables(walkers, walker.x)
         for end in range(done + block, done + steps + 1, block):
             before, offered = here, -1
             if block > 1:
@@ -178,12 +199,14 @@ def wander(walkers: Walkers, windows: Windows, chain: Chain, window: int, steps:
                     copy_into(walker.x, ledger.saved)
                     here, offered, walker.fresh[0] = before, -1, False
             if len(walkers.observed) and walker.fresh[MOVED]:
-                call(walkers.functions.observables, walker.x, lend(walkers.observed))
+                take_observables(walkers, walker.x)
                 walker.fresh[MOVED] = False
             jump = offered - before.cell
             ledger.proposed[before.cell, band + jump if offered >= 0 and abs(jump) <= band else -1] += 1
             tally(windows, chain, window, slot, group, here.cell, end)
             enter_in_ledger(walkers, windows, slot, group, before.cell, here, window)
+            if len(walkers.excursion_counts) and end % EXCURSION_EVERY < block:
+                offer_excursion(walkers.excursions, walker, slot, walkers.excursion_counts[group, here.cell])
         walkers.bond_energy[slot], walkers.field_energy[slot] = here.terms
 
 

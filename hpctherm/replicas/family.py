@@ -4,6 +4,7 @@ A family is what all the slots of one job share, and does not depend on the rank
 holds the configurations of one block of slots. Spins and general systems each have a family for each method.
 """
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
@@ -41,6 +42,7 @@ class Family(Protocol):
     size: int  # Updates in a sweep.
     packed_size: int
     log_volume: float | None
+    has_finite_volume: bool  # Whether that is the mass of all states, at any energy.
     observables: tuple[str, ...]
     notes: list[str]
 
@@ -60,6 +62,12 @@ class ThermalStore(Store, Protocol):
     def heat(self, betas: np.ndarray, scales: np.ndarray, tuning: bool) -> None:
         """Put each slot at its own beta and scale."""
 
+    def scatter(self, ladder: np.ndarray) -> None:
+        """Give the replicas different starts. `ladder` has every rung's beta."""
+
+    def features(self) -> np.ndarray:
+        """Return what is traced of each slot's replica, as [slot][feature]."""
+
 
 class ThermalFamily(Family, Protocol):
     samples: int
@@ -67,11 +75,19 @@ class ThermalFamily(Family, Protocol):
     slots_per_rank: int  # The fewest that keep a rank busy.
     update_cost: float  # Relative to a spin of a lattice.
     quick: int  # How many of the observables are measured in every round.
-    unpaired: tuple[str, ...]  # Those of the others that need no second copy.
+    in_series: int  # How many of those are also kept as time series.
+    trace_bytes: int  # Of one replica's features.
     overlap_levels: int
     has_field: bool
     uses_bits: bool  # The kernel in which samples share their draws.
     clusters: str
+
+    @property
+    def copies_needed(self) -> Mapping[str, int]:
+        """How many successive copies go into one value of each observable that is not quick."""
+
+    def stuck(self, state: State) -> tuple[np.ndarray, str]:
+        """Return the samples whose replicas keep some feature for much of the run, and what it is."""
 
     def widths(self, samples: int, chains: int) -> list[int]:
         """Cut samples into blocks."""

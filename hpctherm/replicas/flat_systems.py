@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpctherm.analysis.mixing import pace_of, stuck_numbers
 from hpctherm.errors import InputError
 from hpctherm.job import WangLandau
 from hpctherm.kernels.walkers import Ledger
@@ -17,6 +18,7 @@ from hpctherm.replicas.outskirts import with_outskirts
 from hpctherm.replicas.place import Place, round_up
 from hpctherm.replicas.survey import Surveyor
 from hpctherm.replicas.systems import SystemFamily, SystemStore
+from hpctherm.replicas.trace import by_replica
 
 PARTS = 16  # A bin may be split down to this fraction of its width.
 LONGEST_JUMP = 32
@@ -138,6 +140,16 @@ class FlatSystem(SystemFamily):
         """About what a step takes."""
         return 2e-5 if self.adapter.interpreted else 3e-8 + (0 if self.model.has_own_move else 5e-9 * self.size)
 
+    def stuck(self, state: State) -> int | None:
+        """Return a coordinate that walkers forget far more slowly than their energy, if there is one.
+
+        Each group of walkers is independent, so the errors allow for the time that it takes to cross the range.
+        """
+        (trace,) = by_replica(state)
+        if trace.shape[1] < 2:
+            return None
+        return self.confined(trace, stuck_numbers(trace[..., :-1], pace_of(trace[..., -1])))
+
     def kept_states(self, cells: int, groups: int) -> int:
         return int(np.clip(KEPT_BYTES / (cells * groups * self.packed_size), 0, 16))
 
@@ -161,13 +173,15 @@ class FlatSystem(SystemFamily):
             saved=start.ravel().copy(),
         )
         move, controls = self.moves.build(self.length)
-        return FlatSystemStore(self, place, terms, seed, move, np.tile(controls, (cells.held, 1)), ledger)
+        controls = np.tile(controls, (cells.held, 1))
+        return FlatSystemStore(self, place, terms, seed, move, controls, ledger, (cells.groups, cells.held))
 
 
 class FlatSystemStore(SystemStore):
     def cell_views(self) -> State:
         ledger = self.data.method
-        return {
+        excursions = {"excursions": np.swapaxes(self.data.excursion_counts, 0, 1)} if self.data.excursions else {}
+        return excursions | {
             "controls": self.data.controls,
             "proposed": ledger.proposed,
             "accepted": ledger.accepted,

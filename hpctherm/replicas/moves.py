@@ -28,6 +28,7 @@ class MoveSet:
         self.system, functions = system, system.functions
         self.limit = math.log(LONGEST_STEP * max(np.abs(system.start).max(), 1))
         self.hooks: dict[str, Any] = {}
+        self.update_counts: list[int] = []  # The columns of the controls that count updates, once built.
         if system.has_own_move:
             if wanted:
                 raise InputError(f"move: {system.name} has its own propose(), so it takes no other move")
@@ -76,6 +77,7 @@ class MoveSet:
         system, dimension = self.system, self.system.start.size
         controls: list[float] = []
         mix, total = None, 0.0
+        self.update_counts = []
         for name, weight in sorted(self.weights.items()):
             column = len(controls)
             move: Any = self.darting if name == "darting" else None
@@ -100,6 +102,8 @@ class MoveSet:
             elif name != "darting":
                 move = make_line(column, dimension, length, cone=name == "cone")
                 controls += [0, 0]
+            if len(controls) > column:
+                self.update_counts.append(column)
             total += weight
             mix = move if mix is None else Mix(weight / total, move, mix)
         return mix, np.array(controls or [0], float)

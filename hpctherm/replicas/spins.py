@@ -24,6 +24,8 @@ def make_streams(key: np.ndarray) -> np.ndarray:
 
 
 class SpinFamily:
+    has_finite_volume = True
+
     def __init__(self, model: Ising) -> None:
         self.model, self.graph = model, Graph(model)
         self.size, self.packed_size = model.size, self.graph.padded // 8

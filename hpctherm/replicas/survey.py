@@ -10,7 +10,8 @@ from hpctherm.kernels.walkers import thermalise
 from hpctherm.replicas.bins import unreachable
 from hpctherm.replicas.moves import MoveSet
 from hpctherm.replicas.place import Place
-from hpctherm.replicas.systems import SystemFamily, ThermalSystemStore
+from hpctherm.replicas.systems import SystemFamily
+from hpctherm.replicas.thermal_systems import ThermalSystemStore
 
 SCOUTS = 8  # So many of the walkers look for the ends of the spectrum.
 STAGES = 200

@@ -1,21 +1,33 @@
-"""Replicas of a general system: what both methods share, and tempering's use of them."""
+"""Replicas of a general system, as both methods hold them."""
 
 import contextlib
+import functools
 import timeit
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from hpctherm.errors import HpcthermError, InputError
-from hpctherm.job import Tempering
+from hpctherm.errors import HpcthermError
+from hpctherm.kernels import excursions
+from hpctherm.kernels.moves.step import Undefined
 from hpctherm.kernels.random import Purpose, expand, keys
-from hpctherm.kernels.walkers import Thermostat, Walkers, sum_energies
+from hpctherm.kernels.walkers import Walkers, sum_energies
 from hpctherm.method import State
+from hpctherm.models.extent import domain_reach, is_free
 from hpctherm.models.system import System
 from hpctherm.models.trial import energy_of, replay, try_out
 from hpctherm.replicas.moves import MoveSet
 from hpctherm.replicas.place import Place
+
+WATCHED = 1024  # Coordinates that are traced one by one. Further ones are added to these.
+UNDEFINED = {
+    "energy": "energy is NaN or -inf at this state; return inf for zero weight, or leave the state out by in_domain",
+    "log_density": "log_density is NaN or +inf at this state; return -inf for zero weight",
+    "observables": "observables are not all finite at this state",
+    "propose": "propose gave a change of energy that is NaN or -inf, or a ratio that is NaN, from this state",
+    "move": "the log chance of a move is NaN, on the way to this state",
+}
 
 
 class SystemFamily:
@@ -34,6 +46,23 @@ class SystemFamily:
         self.observables = tuple(f"observable_{index}" for index in range(self.observed))
         self.kernel = self.moves.describe() + ", partly interpreted" * bool(self.adapter.interpreted)
         self.notes = [self.cost_of(name, reason) for name, reason in self.adapter.interpreted.items()]
+        bounded = bool({"in_domain", "log_density"} & set(system.functions))
+        self.has_finite_volume = system.log_volume is not None and (bounded or system.has_own_move)
+        # Where nothing else marks the edge of the domain, infinite energy does, and so does a move's own refusal.
+        self.may_exclude = self.has_finite_volume and not system.has_own_move
+        self.watched = min(self.size, WATCHED) if system.start.dtype.kind == "f" else 0
+        self.trace_bytes = 8 * (self.watched + 1)
+
+    @functools.cached_property
+    def reach(self) -> np.ndarray:
+        with self.model.blame(), np.errstate(all="ignore"):
+            return domain_reach(self.model)
+
+    def confined(self, trace: np.ndarray, flags: np.ndarray) -> int | None:
+        """Return the first flagged coordinate that is not free to drift for ever."""
+        with self.model.blame(), np.errstate(all="ignore"):
+            flagged = np.flatnonzero(flags).tolist()
+            return next((index for index in flagged if not is_free(self.model, index, trace[..., index].std())), None)
 
     def cost_of(self, name: str, reason: str) -> str:
         note = f"numba cannot compile {name} ({reason:.120}), so it runs in Python"
@@ -62,10 +91,14 @@ class SystemStore:
         move: Any,
         controls: np.ndarray,
         method: Any,
+        counted: tuple[int, int] = (0, 0),
     ) -> None:
-        """Every slot begins at the system's start."""
+        """Every slot begins at the system's start. `counted` is the shape of the table of excursions, if it has one."""
         self.family, self.place, self.terms, system = family, place, terms, family.model
         states = np.tile(system.start.ravel(), (place.slots, 1))
+        side_walk = None
+        if family.may_exclude and counted[0]:
+            side_walk = excursions.Excursions(family.reach, states[0].copy(), np.zeros(place.slots))
         self.data = Walkers(
             place.slots,
             terms[0],
@@ -84,6 +117,8 @@ class SystemStore:
             fresh=np.zeros(3, np.bool_),
             observed=np.zeros(family.observed),
             method=method,
+            excursions=side_walk,
+            excursion_counts=np.zeros((*(counted if side_walk else (0, 0)), len(excursions.COUNTS))),
         )
         self.refresh()
 
@@ -93,12 +128,28 @@ class SystemStore:
         with self.family.model.blame(HpcthermError):
             try:
                 yield
+            except Undefined as error:
+                state = self.data.proposal.reshape(self.family.model.start.shape)
+                shown = np.array2string(state, separator=", ", floatmode="unique", threshold=200)
+                raise HpcthermError(f"{self.family.model.name}: {UNDEFINED[str(error)]}: {shown}") from None
             except Exception:
                 replay(self.family.model, np.vstack([self.data.proposal, self.data.states[:64]]))
                 raise
 
     def views(self) -> State:
-        return {"streams": self.place.view(self.data.streams.T), "slow_checks": self.place.view(self.data.checks.T)}
+        view, side_walk = self.place.view, self.data.excursions
+        views = {"streams": view(self.data.streams.T), "slow_checks": view(self.data.checks.T)}
+        return views | {"excursion_credit": view(side_walk.credit)} if side_walk else views
+
+    def features(self) -> np.ndarray:
+        """Return the coordinates of a continuous state, and then the energy."""
+        states, watched = self.data.states, self.family.watched
+        features = np.zeros((len(states), watched + 1))
+        for first in range(0, states.shape[1], watched) if watched else ():
+            part = states[:, first : first + watched]
+            features[:, : part.shape[1]] += part
+        features[:, -1] = self.terms[:, : len(states)].sum(axis=0)
+        return features
 
     def read(self, slots: np.ndarray, best: bool = False) -> np.ndarray:
         return (self.data.best if best else self.data.states)[slots].view(np.uint8)
@@ -115,50 +166,3 @@ class SystemStore:
 
     def refresh(self) -> None:
         self.terms[:, : self.place.slots] = self.recompute_energies()[0]
-
-
-class ThermalSystemStore(SystemStore):
-    def __init__(
-        self,
-        family: SystemFamily,
-        moves: MoveSet,
-        place: Place,
-        terms: np.ndarray,
-        seed: int,
-        limits: tuple[float, float],
-    ) -> None:
-        move, controls = moves.build(1.0)
-        heat = Thermostat(np.zeros(place.slots), np.ones(place.slots), np.ones(1, np.bool_), *limits)
-        super().__init__(family, place, terms, seed, move, np.tile(controls, (place.slots, 1)), heat)
-
-    def heat(self, betas: np.ndarray, scales: np.ndarray, tuning: bool) -> None:
-        heat, slots = self.data.method, self.place.slots
-        heat.betas[:], heat.scales[:], heat.tuning[0] = betas[:slots], scales[:slots], tuning
-
-    def views(self) -> State:
-        return super().views() | {"controls": self.place.view(self.data.controls.T)}
-
-
-class ThermalSystem(SystemFamily):
-    sample_unit = slots_per_rank = 1
-    unpaired: tuple[str, ...] = ()
-    overlap_levels = 0
-    uses_bits = False
-    clusters = "none"
-    update_cost = 1000.0
-
-    def __init__(self, system: System, settings: Tempering) -> None:
-        if settings.clusters not in ("auto", "none"):
-            raise InputError("tempering.clusters is for Ising models")
-        super().__init__(system, settings.move, has_bins=False)
-        self.quick = self.observed
-        self.has_field = isinstance(system.evaluate("energy", system.start), tuple)
-
-    def widths(self, samples: int, chains: int) -> list[int]:
-        return [1]
-
-    def memory(self, slots: float, blocks: int) -> float:
-        return 2.0 * slots * self.packed_size
-
-    def store(self, place: Place, terms: np.ndarray, seed: int) -> ThermalSystemStore:
-        return ThermalSystemStore(self, self.moves, place, terms, seed, (-np.inf, np.inf))

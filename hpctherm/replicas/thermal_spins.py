@@ -5,27 +5,30 @@ import math
 
 import numpy as np
 
+from hpctherm.analysis.mixing import stuck_bits
 from hpctherm.errors import InputError
 from hpctherm.job import Tempering
 from hpctherm.kernels.bits import MAX_DEGREE, WORDS
 from hpctherm.kernels.dense import SPAN
-from hpctherm.kernels.spin_observables import QUICK, THOROUGH
+from hpctherm.kernels.spin_observables import QUICK, QUICK_IN_FIELD, THOROUGH, THOROUGH_IN_FIELD
 from hpctherm.kernels.vector import aligned
+from hpctherm.method import State
 from hpctherm.models.ising import Ising
 from hpctherm.replicas.lane_type import LaneType
 from hpctherm.replicas.place import Place, round_up
 from hpctherm.replicas.spins import SpinFamily
 from hpctherm.replicas.thermal_store import ThermalSpinStore
+from hpctherm.replicas.trace import by_replica
 
 TABLE_SIZES = 3, 6, 10  # Past ten levels, computing a threshold is quicker than counting.
 BIT_KERNEL_SAMPLES = 16
 CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level cache holds.
 DENSE_DEGREE = 125  # Plus 0.35 times the sites: where keeping local fields beats summing them.
+WATCHED_IN_ONE, WATCHED_IN_MANY = 512, 64  # Products of spins that are traced, in each sample.
 
 
 class ThermalSpins(SpinFamily):
-    observables: tuple[str, ...] = QUICK + THOROUGH
-    quick = len(QUICK)
+    in_series = 1
 
     def __init__(self, model: Ising, settings: Tempering) -> None:
         if settings.move:
@@ -36,7 +39,8 @@ class ThermalSpins(SpinFamily):
         self.overlap_levels = (model.size + 1) * (settings.copies > 1)
         self.is_gaussian = model.disorder is not None and model.disorder.kind == "gaussian"
         self.is_ferro = bool(np.all(model.couplings > 0)) and model.disorder is None
-        self.unpaired = ("wave",) * self.is_ferro
+        self.choose_observables()
+        self.trace_bytes = (WATCHED_IN_ONE if self.samples == 1 else WATCHED_IN_MANY) // 8
         self.choose_arithmetic(settings)
         few_neighbours = self.graph.degrees.max() <= MAX_DEGREE
         self.uses_bits = (
@@ -46,6 +50,35 @@ class ThermalSpins(SpinFamily):
         self.update_cost = 0.2 if self.uses_bits else max(1, self.graph.degrees.mean() / 20)
         self.levels, self.step = self.table_levels()
         self.clusters = self.choose_clusters(settings)
+
+    def choose_observables(self) -> None:
+        quick: tuple[str, ...] = QUICK + QUICK_IN_FIELD if self.has_field else QUICK
+        thorough: tuple[str, ...] = THOROUGH + THOROUGH_IN_FIELD if self.has_field else THOROUGH
+        self.observables, self.quick = quick + thorough, len(quick)
+        self.copies_needed = dict.fromkeys(THOROUGH, 2) | dict.fromkeys(("wave_real", "wave_imaginary"), 1)
+        self.copies_needed |= {"wave": 1 if self.is_ferro else 2, "replicon": 4, "replicon_wave": 4}
+
+    @functools.cached_property
+    def watched(self) -> np.ndarray:
+        """Return the pairs of sites whose product is traced. A site that is paired with itself stands for its spin.
+
+        The strongest bonds are the first to freeze. Pairs from all over the model show parts that keep their relative
+        direction. Without a field, single spins are left out: turning all of them over changes no result.
+        """
+        count, bonds = 8 * self.trace_bytes, self.graph.bonds
+        strongest = np.argpartition(-np.abs(self.model.couplings), min(count // 4, len(bonds)) - 1)[: count // 4]
+        sites = np.unique(
+            np.linspace(0, self.size - 1, 3 * count // 8 if self.has_field else 3 * count // 4, dtype=int)
+        )
+        pairs = [bonds[strongest], np.column_stack([sites[1:], sites[:-1]])]
+        if self.has_field:
+            pairs.append(np.column_stack([sites, sites]))
+        return np.concatenate(pairs)
+
+    def stuck(self, state: State) -> tuple[np.ndarray, str]:
+        at_once = max(2**16 // state["trace_labels"][:, 0, :, 0].size, 1)  # Samples; it bounds the memory.
+        parts = (by_replica(state, slice(first, first + at_once)) for first in range(0, self.samples, at_once))
+        return np.concatenate([stuck_bits(part).any(axis=-1) for part in parts]), "spins"
 
     def choose_arithmetic(self, settings: Tempering) -> None:
         """Set the type in which fields are summed, whether they are kept, and the precision of thresholds."""

@@ -9,11 +9,11 @@ from hpctherm.kernels.clusters import Clusters
 from hpctherm.kernels.dense import Dense
 from hpctherm.kernels.draws import CHUNK, make_draws
 from hpctherm.kernels.random import Purpose, keys
-from hpctherm.kernels.spin_observables import Probes
+from hpctherm.kernels.spin_observables import Probes, Replicon
 from hpctherm.kernels.spins import Spins
 from hpctherm.kernels.thresholds import Logistic, Table
 from hpctherm.kernels.vector import aligned
-from hpctherm.kernels.words import STRETCH
+from hpctherm.kernels.words import STRETCH, pack_spins
 from hpctherm.method import State
 from hpctherm.replicas.graph import Graph
 from hpctherm.replicas.place import Place, round_up, to_words
@@ -68,6 +68,10 @@ class ThermalSpinStore(SpinStore):
         place, planes = self.place, self.family.planes
         rung, copy, _ = place.coordinates
         angles = 2 * np.pi * np.arange(planes.shape[1]) / max(planes.shape[1], 1)
+        replicon = None
+        if self.family.has_field:
+            leads = to_words((copy < place.copies - 3) & (rung < place.rungs.stop))
+            replicon = Replicon(leads, aligned((2, self.graph.padded), np.uint64))
         return Probes(
             self.graph.sites,
             self.graph.bonds,
@@ -79,6 +83,7 @@ class ThermalSpinStore(SpinStore):
             differ=aligned(self.graph.padded, np.uint64),
             gathered=aligned(max(STRETCH, planes.shape[2]), np.uint64),
             spare=aligned(24, np.uint64),
+            replicon=replicon,
         )
 
     def make_clusters(self, seed: int) -> Clusters:
@@ -118,6 +123,20 @@ class ThermalSpinStore(SpinStore):
             limit = float(np.finfo(self.family.precision).max) ** 0.6
             rule.spread[:] = 1 / np.clip(slope, 1 / limit, limit)
             rule.pull[:] = -np.minimum(2 * betas * unit, limit)
+
+    def scatter(self, ladder: np.ndarray) -> None:
+        """Each replica has started from its own random spins."""
+
+    def features(self) -> np.ndarray:
+        """Return a bit for each watched pair of sites."""
+        (first, second), size = self.family.watched.T, self.family.trace_bytes
+        products = np.zeros((len(self.words), 8 * size), np.uint64)
+        products[:, : len(first)] = self.words[:, first] ^ np.where(
+            first == second, np.uint64(0), self.words[:, second]
+        )
+        packed = np.empty((self.place.slots, size), np.uint8)
+        pack_spins(products, np.arange(self.place.slots), packed.ravel())
+        return packed
 
     def views(self) -> State:
         if not self.family.uses_bits:

@@ -92,7 +92,7 @@ def facts(result: Result) -> dict[str, str]:
         + f" {progress.unit}",
     }
     if result.status == "running":
-        found["as of"] = f"its last save, {time.ctime(result.path.stat().st_mtime)}"
+        found["as of"] = f"its last save, {time.ctime(result.location.stat().st_mtime)}"
     if "ln_g" in result and not len(result["thermodynamics/temperature"]):
         found["thermodynamics"] = "none: the range is too narrow, or the bins too wide, for any temperature"
     if "best/energy" in result:

@@ -14,8 +14,8 @@ from hpctherm.models.lattice import lattice_bonds, lattice_model
 from hpctherm.models.system import System
 from hpctherm.replicas.flat_spins import FlatSpinFamily
 from hpctherm.replicas.flat_systems import FlatSystem
-from hpctherm.replicas.systems import ThermalSystem
 from hpctherm.replicas.thermal_spins import ThermalSpins
+from hpctherm.replicas.thermal_systems import ThermalSystem
 from hpctherm.tempering.sampler import TemperingSampler
 from hpctherm.wang_landau.sampler import WangLandauSampler
 

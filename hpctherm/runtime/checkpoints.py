@@ -93,7 +93,9 @@ class Checkpoints:
             for key in sorted(old.keys() | new.keys())
             if old.get(key) != new.get(key) and key not in FREE
         ]
-        if not found and attributes["fingerprint"] != self.fingerprint:
+        # Format 1 has only the first part of a fingerprint.
+        fingerprint = self.fingerprint.partition("-")[0] if attributes["format_version"] == 1 else self.fingerprint
+        if not found and attributes["fingerprint"] != fingerprint:
             found.append(f"the content of the model ({new.get('model.path', 'its couplings or fields')}) has changed")
         return found
 

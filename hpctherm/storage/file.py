@@ -19,8 +19,9 @@ import numpy as np
 
 from hpctherm.errors import HpcthermError, InputError
 from hpctherm.method import Entries, Entry
+from hpctherm.storage.migrations import migrated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 USER_BLOCK = 512
 HEADER = re.compile(rb"(hpctherm format (\d+)\n)sha256 ([0-9a-f]{64})\n")
 
@@ -141,4 +142,5 @@ def read(path: Path, with_state: bool) -> tuple[Entries, dict[str, Any]]:
 
     with verified(path) as file:
         file.visititems(visit)
-        return entries, {key: np.asarray(value).item() for key, value in file.attrs.items()}
+        attributes = {key: np.asarray(value).item() for key, value in file.attrs.items()}
+    return migrated(entries, attributes["format_version"]), attributes

@@ -1,39 +1,76 @@
 """Estimates and errors from time bins, for one sample or over many."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpctherm.analysis.jackknife import from_replicates, jackknife, replicates
+from hpctherm.analysis.jackknife import from_replicates, replicates
 from hpctherm.method import Entries, Entry, estimate
+from hpctherm.tempering.rare_states import RareStates
 from hpctherm.tempering.record import Record
 
 RUNG = ("rung",)
 
 
-def within_samples(record: Record, name: str, description: str, formula: Callable[..., Any], *moments: str) -> Entries:
-    """Form a quantity inside each sample, and only then average: pooled moments would add the samples' variance."""
+class Measured(NamedTuple):
+    """A quantity within each sample."""
+
+    replicates: np.ndarray  # [all time bins, then each left out][rung][sample]
+    error: np.ndarray  # [rung][sample]
+
+    @property
+    def value(self) -> np.ndarray:
+        return self.replicates[0]
+
+    def widened(self, allowance: Any) -> "Measured":
+        return self._replace(error=np.hypot(self.error, allowance))
+
+
+def identity(mean: np.ndarray) -> np.ndarray:
+    return mean
+
+
+def measure(record: Record, formula: Callable[..., Any], *moments: str, rare: RareStates | None = None) -> Measured:
+    """Form a quantity inside each sample: moments that are pooled first would add the variance between samples."""
     values = formula(*(replicates(*data) for data in record.binned(*moments)))
-    each, samples = from_replicates(values, in_time=True), record.family.samples
-    if samples == 1:
-        return estimate(f"results/{name}", each.value[:, 0], each.error[:, 0], description, RUNG)
-    variance = each.value.var(axis=1, ddof=1) / samples
+    error = from_replicates(values, in_time=True).error
+    return Measured(values, np.maximum(error, rare.error(formula, moments)) if rare else error)
+
+
+def not_measured(record: Record) -> Measured:
+    return Measured(
+        np.full((record.bins + 1, *record.reference.shape), np.nan), np.full(record.reference.shape, np.nan)
+    )
+
+
+def thermal_error(record: Record, found: Measured) -> np.ndarray:
+    """Return the error that the average over samples would have if the same samples were run again."""
+    variance = np.sum(found.error**2, axis=1) / record.family.samples**2
     if record.family.uses_bits:  # Samples that share draws have a little noise in common.
-        together = from_replicates(values.mean(axis=-1), in_time=True).error ** 2
-        variance += np.fmax(together - np.mean(each.error**2, axis=1) / samples, 0)
-    average = estimate(f"results/{name}", each.value.mean(axis=1), np.sqrt(variance), f"[{description}]", RUNG)
-    return average | estimate(f"samples/{name}", each.value.T, each.error.T, description, ("sample", "rung"))
+        variance = np.maximum(variance, from_replicates(found.replicates.mean(axis=-1), in_time=True).error ** 2)
+    return np.sqrt(variance)
 
 
-def across_samples(record: Record, name: str, description: str, formula: Callable[..., Any], *moments: str) -> Entries:
-    """Form a ratio from moments that are averaged over samples."""
-    data, alone = record.binned(*moments), record.family.samples == 1
-    if not alone:
-        found = jackknife(formula, *(((sums.sum(axis=0) / counts.sum()).T, 1) for sums, counts in data))
-        return estimate(f"results/{name}", *found, description, RUNG)
-    values = formula(*(replicates(*each) for each in data))[..., 0]
-    kept = Entry(values, f"{description}: from all time bins, then with each left out", ("replicate", "rung"))
-    return estimate(f"results/{name}", *from_replicates(values, in_time=True), description, RUNG) | {
-        f"replicates/{name}": kept
-    }
+def averaged(record: Record, name: str, description: str, found: Measured) -> Entries:
+    samples = record.family.samples
+    value = np.where(np.isnan(found.error) & (record.bins > 1), np.nan, found.value)
+    if samples == 1:
+        return estimate(f"results/{name}", value[:, 0], found.error[:, 0], description, RUNG)
+    # The scatter of samples holds the noise that each has by itself, though a few samples may agree by chance.
+    own_noise = np.sum(found.error**2, axis=1) / samples**2
+    disorder = np.maximum(value.var(axis=1, ddof=1) / samples - own_noise, 0)
+    error = np.sqrt(disorder + thermal_error(record, found) ** 2)
+    average = estimate(f"results/{name}", value.mean(axis=1), error, f"[{description}]", RUNG)
+    return average | estimate(f"samples/{name}", value.T, found.error.T, description, ("sample", "rung"))
+
+
+def replicates_of_average(record: Record, found: Measured) -> np.ndarray:
+    """Return [replicate][rung] values for a ratio of averages. They leave out one sample each, or else one time bin."""
+    return found.replicates[..., 0] if record.family.samples == 1 else replicates(found.value.T, 1)
+
+
+def kept_replicates(name: str, description: str, values: np.ndarray, error: np.ndarray) -> Entries:
+    """Keep one sample's replicates of a ratio, from which the crossings of sizes get their errors."""
+    text = f"{description}: from all time bins, then with each left out"
+    return {f"replicates/{name}": Entry(np.where(np.isnan(error), np.nan, values), text, ("replicate", "rung"))}

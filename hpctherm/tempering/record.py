@@ -20,6 +20,25 @@ def count_in(start: Any, stop: Any, period: int, phase: Any = 0) -> Any:
     return (start - phase) // -period - (stop - phase) // -period
 
 
+def with_rows(state: State, rows: np.ndarray, series_rows: int) -> State:
+    """Return a state's sums with these rows. Any that it lacks start from zero, and are late if it has measured."""
+    stored = list(state["rows"])
+    if stored == list(rows) and state["series"].shape[-1] == series_rows:
+        return {}
+    source = [stored.index(name) if name in stored else len(stored) for name in rows]
+
+    def padded(values: np.ndarray, count: int = 1, fill: bool = False) -> np.ndarray:
+        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, count)], constant_values=fill)
+
+    return {
+        "rows": rows,
+        "late_rows": padded(state["late_rows"], fill=bool(state["round"] > state["measuring_from"]))[source],
+        "bins": padded(state["bins"])[..., source],
+        "sums": padded(state["sums"])[..., source],
+        "series": padded(state["series"], series_rows)[..., :series_rows],
+    }
+
+
 class Traffic:
     """How replicas moved during one stage."""
 
@@ -50,6 +69,8 @@ class Record:
         self.family, self.settings, self.grid, self.state, self.rounds = family, settings, grid, state, rounds
         self.reference = state["references"][:, :, 0]
         self.names = (*MOMENTS, *family.observables)
+        self.late = set(np.array(self.names)[state["late_rows"]])  # Not measured from the start.
+        self.can_bridge = isinstance(family.model, Ising)
         length = bin_length(rounds, state["bins"].shape[2])
         self.bins = max(rounds // length, 1)
         self.edges = np.append(length * np.arange(self.bins), rounds)  # The last bin takes the unfinished one in.
@@ -64,14 +85,20 @@ class Record:
         chains, period = self.settings.copies, 1
         if self.names.index(name) >= len(MOMENTS) + self.family.quick:
             period = thorough_period(self.settings.swap_every)
-            chains -= name not in self.family.unpaired  # Overlaps pair each copy with the next.
+            chains = max(chains + 1 - self.family.copies_needed[name], 0)
         return chains * count_in(self.edges[:-1], self.edges[1:], period)[:, None, None]
 
     def binned(self, *names: str) -> list[tuple[np.ndarray, np.ndarray]]:
         return [(self.sums(name), self.counts(name)) for name in names]
 
+    def mean(self, name: str) -> np.ndarray:
+        return self.sums(name).sum(axis=0) / self.count(name)
+
+    def count(self, name: str) -> int:
+        return int(self.counts(name).sum())
+
     @cached_property
     def series(self) -> np.ndarray:
-        """Return [rung][sample][copy][point][energy less reference, first observable]."""
+        """Return [rung][sample][copy][point][energy less reference, then the first observables]."""
         series = self.state["series"]
         return series[:, :, :, : self.rounds // bin_length(self.rounds, series.shape[3])]

@@ -1,17 +1,17 @@
 """From a tempering state to the estimates in the output."""
 
-from typing import Any
-
 import numpy as np
 
+from hpctherm.analysis import order
+from hpctherm.analysis.unseen import MISSED, Excitations
 from hpctherm.method import Check, Entries, Entry
 from hpctherm.replicas.best import best_entries
 from hpctherm.replicas.thermal_spins import ThermalSpins
-from hpctherm.tempering.averages import RUNG, within_samples
-from hpctherm.tempering.rare_flips import widened_errors
+from hpctherm.tempering.averages import RUNG, averaged, identity, measure
+from hpctherm.tempering.partition import partition_function
+from hpctherm.tempering.rare_states import RareStates
 from hpctherm.tempering.record import Record, Traffic
-from hpctherm.tempering.spin_results import spin_entries
-from hpctherm.tempering.tile import bridge_factors
+from hpctherm.tempering.spin_results import SpinResults, spin_excitations
 from hpctherm.tempering.verdict import judge
 
 
@@ -28,16 +28,20 @@ def summarise(record: Record, traffic: Traffic, warmup: int) -> tuple[Entries, l
     if not record.rounds:
         return entries, []
     with np.errstate(all="ignore"):
-        entries |= thermal_entries(record) | partition_function(record, traffic)
-        if isinstance(record.family, ThermalSpins):
-            entries |= spin_entries(record, record.family)
-            entries |= widened_errors(entries, record, record.family)
-        else:
-            entries |= system_entries(record)
+        spins = record.family if isinstance(record.family, ThermalSpins) else None
+        excitations = spin_excitations(record, spins) if spins else system_excitations(record)
+        unseen = excitations.allowances(grid.beta[:, None], record.count("energy"))
+        partition, ln_z = partition_function(record, traffic, unseen["ln_z"])
+        rare = RareStates(record, ln_z)
+        entries |= thermal_entries(record, rare, unseen) | partition
+        entries |= SpinResults(record, spins, rare, excitations).all() if spins else system_entries(record, rare)
         checks, passing, needed = judge(record, traffic)
     axes = ("rung", "sample", "copy", "point")
     entries |= {
         "ladder/rungs_needed": Entry(needed, "how many betas this range needs for swap rates of 0.4"),
+        "series/excitations": Entry(
+            np.array(excitations), f"for the errors of curves: {', '.join(Excitations._fields)}"
+        ),
         "series/reference": Entry(record.reference, "add this to /series/energy", axes[:2]),
         "series/energy": Entry(record.series[..., 0], "E less the reference, at even steps over the run", axes),
     }
@@ -64,46 +68,36 @@ def ladder_entries(record: Record, traffic: Traffic) -> Entries:
     }
 
 
-def thermal_entries(record: Record) -> Entries:
+def thermal_entries(record: Record, rare: RareStates, unseen: dict[str, np.ndarray]) -> Entries:
     beta = record.grid.beta[:, None]
-
-    def heat_capacity(energy: Any, square: Any) -> Any:
-        return beta**2 * np.maximum(square - energy**2, 0)
-
-    entries = within_samples(record, "energy", "<E>", lambda energy: energy + record.reference, "energy")
-    entries |= within_samples(record, "heat_capacity", "beta^2 (<E^2> - <E>^2)", heat_capacity, "energy", "energy2")
-    return entries
+    energy = measure(record, lambda excess: excess + record.reference, "energy", rare=rare)
+    capacity = measure(record, lambda *means: beta**2 * order.variance(*means), "energy", "energy2", rare=rare)
+    return averaged(record, "energy", "<E>", energy.widened(unseen["energy"])) | averaged(
+        record, "heat_capacity", "beta^2 (<E^2> - <E>^2)", capacity.widened(unseen["heat_capacity"])
+    )
 
 
-def partition_function(record: Record, traffic: Traffic) -> Entries:
-    """Chain the ratios Z(b) / Z(a) = <exp(-d E)>_a / <exp(d E)>_b, where d = (b - a) / 2."""
-    grid, across = record.grid, len(record.grid.scales)
-    hotter, colder = np.repeat(bridge_factors(grid.betas), across, axis=1)[..., None]
-    direct = record.family.log_volume is not None and traffic.is_near_zero(record.family, record.settings.copies)
-    bridged = bool(np.isfinite(record.state["hot_ln_z"]).all())
-    start, start_error = record.state["hot_ln_z"] if bridged else (0.0, 0.0)
-
-    def ln_z(to_hotter: np.ndarray, to_colder: np.ndarray) -> np.ndarray:
-        steps = -np.log(to_hotter) - hotter * record.reference
-        steps[:, across:] += (np.log(to_colder) + colder * record.reference)[:, :-across]
-        steps[:, :across] = steps[:, :across] + record.family.log_volume if direct else start
-        return steps.reshape(len(steps), len(grid.betas), -1).cumsum(axis=1).reshape(steps.shape)
-
-    description = "ln Z" if direct or bridged else "ln Z - ln Z(hottest beta, same scale): differences only"
-    entries = within_samples(record, "ln_z", description, ln_z, "to_hotter", "to_colder")
-    if bridged:
-        each = np.tile(start_error, (len(grid.betas), 1))
-        # The scatter of samples already holds this error, unless they shared their random numbers.
-        shared = each.mean(axis=1) * (record.family.samples == 1 or record.family.uses_bits)
-        for name, extra in ("results/ln_z_error", shared), ("samples/ln_z_error", each.T):
-            if name in entries:
-                entries[name] = entries[name]._replace(values=np.hypot(entries[name].values, extra))
-    label = "whether ln_z is absolute; if not, it is zero on the hottest rung"
-    return entries | {"ladder/ln_z_absolute": Entry(direct or bridged, label)}
+def system_excitations(record: Record) -> Excitations:
+    """A system's moves are not known, so an event may cost as much as the energies that were seen differ."""
+    energies = record.series[..., 0] + record.reference[..., None, None]
+    rounding = 1e-14 * np.abs(record.reference[-1]).max()
+    spread = np.ptp(energies)
+    return Excitations(spread if spread > 1e3 * rounding else np.inf, 0, record.family.size, rounding)
 
 
-def system_entries(record: Record) -> Entries:
+def system_entries(record: Record, rare: RareStates) -> Entries:
     entries: Entries = {}
-    for name in record.family.observables:
-        entries |= within_samples(record, name, f"<{name}>, of the system's observables", lambda mean: mean, name)
+    count = record.count("energy")
+    for name in (name for name in record.family.observables if name.startswith("observable")):
+        found = measure(record, identity, name, rare=rare)
+        # An observable that stood still on a rung may yet jump by as much as it differs between the rungs.
+        jump = np.ptp(found.value) + found.error.max() * np.sqrt(count) or np.abs(found.value).max() or 1.0
+        found = found.widened(MISSED * np.where(is_lumpy(record, name), jump, np.abs(found.value)) / count)
+        entries |= averaged(record, name, f"<{name}>, of the system's observables", found)
     return entries
+
+
+def is_lumpy(record: Record, name: str) -> np.ndarray:
+    """Return the rungs on which two time bins have the very same mean, as no smooth observable's would."""
+    means = np.sort(record.sums(name) / record.counts(name), axis=0)
+    return np.any(np.diff(means, axis=0) <= 1e-12 * np.abs(means[1:]), axis=0)

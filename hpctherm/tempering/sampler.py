@@ -1,28 +1,35 @@
 """The tempering method: tune the ladder, let it settle, then measure."""
 
+import logging
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hpctherm.errors import require_memory
+from hpctherm.errors import InputError, require_memory
 from hpctherm.job import Tempering
 from hpctherm.kernels.exchange import FIELD
 from hpctherm.kernels.random import Purpose, keys
+from hpctherm.kernels.tally import MOMENTS
 from hpctherm.kernels.tempering import TRIPS
 from hpctherm.method import Check, Counters, Entries, Plan, Progress, State, Team
 from hpctherm.models.ising import Ising
 from hpctherm.replicas.chain import audit
 from hpctherm.replicas.family import ThermalFamily
+from hpctherm.replicas.trace import next_moment
 from hpctherm.tempering import ladder
 from hpctherm.tempering.bridge import bridge
 from hpctherm.tempering.ladder import Grid
-from hpctherm.tempering.record import Record, Traffic
+from hpctherm.tempering.record import Record, Traffic, with_rows
 from hpctherm.tempering.tile import Sizes, Tile, places_of
 from hpctherm.tempering.warmup import Warmup, is_settled
 
+log = logging.getLogger("hpctherm")
+
 NEVER = 2**62
+LONGEST_ROUND = 1e11  # Updates of a lattice spin, which take about 20 s. Nothing can stop or save within a round.
+USUAL_ROUND = 100  # Sweeps. So many are allowed however large the job.
 
 
 @dataclass
@@ -33,6 +40,7 @@ class Clock(Counters):
     stage_end: int = 0
     measuring_from: int = NEVER
     layout: int = 0  # Counts changes in the number of rungs; each brings fresh streams.
+    capped: int = 0  # Whether the automatic warm-up ended at its limit, before the ladder had settled.
 
 
 class TemperingSampler:
@@ -55,6 +63,8 @@ class TemperingSampler:
         self.history: list[tuple[np.ndarray, np.ndarray]] = []  # Each epoch's betas and rates.
         self.hot_ln_z = np.full(1, np.nan)  # From `bridge`, once the run is done.
         self.put_by: list[State] = []
+        self.rows = np.array([*MOMENTS, *family.observables])
+        self.late_rows = np.zeros(len(self.rows), bool)  # Those that the file it resumed from did not have.
 
     def plan(self) -> Plan:
         family, grid, copies = self.family, self.grid, self.settings.copies
@@ -66,6 +76,12 @@ class TemperingSampler:
         saving = 2.5 * slots * (family.packed_size + per_slot)
         memory = family.memory(slots * share, blocks) + slots * share * per_slot + saving
         require_memory(memory, f"{grid.rungs:,} rungs x {copies:,} copies x {family.samples:,} samples of this model")
+        sweep = max(slots * share, 64) * max(family.size, 32) * family.update_cost  # Vectors are never less full.
+        if self.settings.swap_every > (longest := max(int(LONGEST_ROUND / sweep), USUAL_ROUND)):
+            raise InputError(
+                f"tempering.swap_every must be at most {longest:,} for this job, since a run can neither stop nor "
+                "save within a round"
+            )
         notes = [*family.notes]
         if len(grid.scales) > 1 and not family.has_field:
             notes.append("without a field term only beta * scale matters, so the scales add nothing to the ladder")
@@ -97,13 +113,20 @@ class TemperingSampler:
         )
 
     def heat(self) -> None:
+        tuning = not self.is_measuring and self.warmup.tunes_moves(self.clock.stage, self.clock.stage_start)
         for tile in self.tiles:
-            tile.heat(self.grid, tuning=not self.is_measuring)
+            tile.heat(self.grid, tuning)
 
     def start(self) -> None:
         self.grid, self.clock, self.history = self.first_grid, Clock(), []
         self.lay_out()
+        self.heat()
+        self.team.everywhere(self.scatter)
         self.begin_stage(settled=False)
+
+    def scatter(self) -> None:
+        for tile in self.tiles:
+            tile.store.scatter(self.grid.beta)
 
     def begin_stage(self, settled: bool) -> None:
         clock = self.clock
@@ -111,10 +134,30 @@ class TemperingSampler:
         clock.stage_start, clock.stage_end = clock.round, end or NEVER
         if end is None:
             clock.measuring_from = clock.round
+            clock.capped = int(self.warmup.is_automatic and not settled)
         self.heat()
         for tile in self.tiles:
             tile.ladder.counters[:] = 0
-            tile.fix_reference()
+        self.fix_references()
+
+    def fix_references(self) -> None:
+        indices = [tile.place.index for tile in self.tiles]
+        whole = self.team.collect(self.shape, [(t.place.index, {"colder": t.first_energies()}) for t in self.tiles])
+        if whole:
+            across = len(self.grid.scales)
+            whole["colder"][:-across] = whole["colder"][across:].copy()
+        for tile, piece in zip(self.tiles, self.team.deal(whole, indices), strict=True):
+            tile.fix_references(piece["colder"])
+
+    def resume_warmup(self) -> None:
+        """Go on settling, now that the run is longer. What was measured so far came too early, and is warm-up too."""
+        clock = self.clock
+        log.warning("the warm-up had ended before the ladder settled; it now goes on, and measuring will start again")
+        clock.measuring_from, clock.capped = NEVER, 0
+        clock.stage_end = self.warmup.next_end(clock.stage, clock.stage_start, settled=False) or NEVER
+        self.hot_ln_z = np.full(1, np.nan)
+        for tile in self.tiles:
+            tile.forget_measurements()
 
     def advance(self, rounds: int) -> int:
         clock, settings = self.clock, self.settings
@@ -122,20 +165,28 @@ class TemperingSampler:
         period = (settings.save_every or 0) // settings.swap_every * self.is_measuring
         if period:
             stop = min(stop, clock.round + period - (clock.round - clock.measuring_from) % period)
-        rounds = stop - clock.round
+        moment = clock.measuring_from + next_moment(max(clock.round - clock.measuring_from, 0))
+        rounds = min(stop, moment) - clock.round
         for tile in self.tiles:
             rounds = tile.advance(clock.round, rounds, clock.measuring_from)
         clock.round += rounds
+        if clock.round == moment:
+            for tile in self.tiles:
+                tile.take_moment(moment - clock.measuring_from)
         if clock.round == clock.stage_end:
             self.end_stage()
         elif period and (clock.round - clock.measuring_from) % period == 0:
             self.put_configurations_by()
         self.hot_ln_z = np.full(1, np.nan)
-        if self.done and isinstance(model := self.family.model, Ising):
-            counters = self.collect_counters()
+        if self.done:
+            self.bridge_to_zero()
+        return rounds
+
+    def bridge_to_zero(self) -> None:
+        if isinstance(model := self.family.model, Ising):
+            counters, settings = self.collect_counters(), self.settings
             if not self.team.at_root(lambda: self.traffic(counters).is_near_zero(self.family, settings.copies)):
                 self.hot_ln_z = bridge(self.family, model, settings, self.grid, self.team, self.side_ladder)
-        return rounds
 
     def side_ladder(self, settings: Tempering) -> "TemperingSampler":
         return TemperingSampler(self.family, settings, self.seed ^ 2**62, self.team)
@@ -203,13 +254,14 @@ class TemperingSampler:
             for epoch, (betas, rates) in enumerate(self.history):
                 epochs[0, epoch, : len(betas)], epochs[1, epoch, : len(rates)] = betas, rates
             state |= {"betas": self.grid.betas, "epoch_betas": epochs[0], "epoch_rates": epochs[1]}
-            state["hot_ln_z"] = self.hot_ln_z
+            state |= {"hot_ln_z": self.hot_ln_z, "rows": self.rows, "late_rows": self.late_rows}
             state |= self.clock.to_state()
         return state
 
     def load(self, state: State) -> None:
         names = self.team.at_root(lambda: [*self.tiles[0].views(), "configurations"])
-        pieces = self.team.deal({name: state[name] for name in names if state}, [t.place.index for t in self.tiles])
+        present = {name: state[name] for name in names if name in state}  # An older format lacks some.
+        pieces = self.team.deal(present, [tile.place.index for tile in self.tiles])
         for tile, piece in zip(self.tiles, pieces, strict=True):
             tile.load(piece)
         winners = self.winners(state)
@@ -221,13 +273,18 @@ class TemperingSampler:
         self.clock, betas = self.team.at_root(lambda: (Clock.from_state(state), state["betas"]))
         self.grid = Grid(betas, self.grid.scales)
         if state:
-            self.hot_ln_z = state["hot_ln_z"]
+            state |= with_rows(state, self.rows, 1 + self.family.in_series)
+            self.hot_ln_z, self.late_rows = state["hot_ln_z"], state["late_rows"]
             epochs = zip(state["epoch_betas"], state["epoch_rates"], strict=True)
             self.history = [(row[np.isfinite(row)], rates[np.isfinite(rates)]) for row, rates in epochs]
         self.put_by = []
         self.lay_out()
         self.load(state)
+        if self.clock.capped and self.clock.measuring_from < self.warmup.limit:
+            self.resume_warmup()
         self.heat()
+        if self.done and self.team.at_root(lambda: self.hot_ln_z.size == 1):  # Lowering `sweeps` may have ended it.
+            self.bridge_to_zero()
 
     def audit(self, state: State) -> list[str]:
         return audit(self.tiles, state)

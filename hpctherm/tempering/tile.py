@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpctherm.kernels.exchange import BOND, FIELD, HEADING
+from hpctherm.kernels.exchange import BOND, FIELD, HEADING, LABEL
 from hpctherm.kernels.tally import MOMENTS, Tally
 from hpctherm.kernels.tempering import COUNTERS, Ladder, temper
 from hpctherm.method import State, Team
+from hpctherm.replicas import trace
 from hpctherm.replicas.chain import Block, energy_terms, make_chain, own
 from hpctherm.replicas.family import ThermalFamily, ThermalStore
 from hpctherm.replicas.place import Place, share_out
@@ -25,6 +26,8 @@ class Sizes(NamedTuple):
     overlap_classes: int
     points: int
     rows: int
+    series_rows: int
+    trace_bytes: int
 
     @classmethod
     def of(cls, family: ThermalFamily, rungs: int, copies: int) -> "Sizes":
@@ -32,11 +35,13 @@ class Sizes(NamedTuple):
         bins = 64 if samples < 64 else 32 if samples < 1024 else 16
         points = int(np.clip(2 ** (18 - (rungs * copies * samples - 1).bit_length()), 32, 2048))
         classes = min(family.overlap_levels, OVERLAP_CLASSES)
-        return cls(bins, bins if samples == 1 else 1, classes, points, len(MOMENTS) + len(family.observables))
+        rows = len(MOMENTS) + len(family.observables)
+        traced = trace.MOMENTS * (family.trace_bytes + 4)
+        return cls(bins, bins if samples == 1 else 1, classes, points, rows, 1 + family.in_series, traced)
 
     def bytes_per_slot(self, copies: int) -> float:
         by_rung = 8 * self.bins * self.rows + 4 * self.overlap_bins * self.overlap_classes
-        return by_rung / copies + 8 * self.points + 16 * self.rows + 300
+        return by_rung / copies + 8 * self.points * self.series_rows + 16 * self.rows + self.trace_bytes + 300
 
 
 def places_of(family: ThermalFamily, grid: Grid, copies: int, rank: int, ranks: int) -> list[Place]:
@@ -81,13 +86,15 @@ class Tile(Block[ThermalStore]):
             scale=place.spread(grid.scale),
             reference=np.zeros(place.padded),
             bridges=np.zeros((2, place.padded)),
+            bridge_shifts=np.zeros((2, place.padded)),
             values=np.zeros((len(family.observables), place.padded)),
             sums=np.zeros((sizes.rows, place.padded)),
             bins=np.zeros((sizes.bins, sizes.rows, *cells)),
             overlaps=np.zeros((sizes.overlap_bins, *cells, sizes.overlap_classes), np.uint32),
             overlap_levels=family.overlap_levels,
-            series=np.zeros((sizes.points, 2, place.padded), np.float32),
+            series=np.zeros((sizes.points, sizes.series_rows, place.padded)),
         )
+        self.trace = trace.Trace(place, self.store.features())
 
     def heat(self, grid: Grid, tuning: bool) -> None:
         place = self.place
@@ -99,10 +106,24 @@ class Tile(Block[ThermalStore]):
         for row, factors in zip(self.tally.bridges, bridge_factors(grid.betas), strict=True):
             row[:] = place.spread(np.repeat(factors, len(grid.scales)))
 
-    def fix_reference(self) -> None:
+    def first_energies(self) -> np.ndarray:
+        """Return the first copy's energy, as [rung][sample]."""
         cargo, view = own(self.chain, self.chain.cargo), self.place.view
-        energy = view(self.tally.scale) * view(cargo[BOND]) + view(cargo[FIELD])
-        view(self.tally.reference)[:] = energy[:, :, :1]
+        return (view(self.tally.scale) * view(cargo[BOND]) + view(cargo[FIELD]))[:, :, 0]
+
+    def fix_references(self, colder: np.ndarray) -> None:
+        """Count energies from the present ones, and the bridge to the next colder rung from that rung's."""
+        present = self.first_energies()
+        self.place.view(self.tally.reference)[:] = present[..., None]
+        self.place.view(self.tally.bridge_shifts[1])[:] = (present - colder)[..., None]
+
+    def take_moment(self, measured: int) -> None:
+        self.trace.take(measured, self.store.features(), own(self.chain, self.chain.cargo[LABEL]))
+
+    def forget_measurements(self) -> None:
+        for table in self.tally.sums, self.tally.bins, self.tally.overlaps, self.tally.series:
+            table[:] = 0
+        self.trace.clear()
 
     def advance(self, first: int, rounds: int, measuring_from: int) -> int:
         with self.store.blame():
@@ -114,9 +135,11 @@ class Tile(Block[ThermalStore]):
     def views(self) -> State:
         tally, view, count = self.tally, self.place.view, len(self.place.samples)
         return super().views() | {
+            **self.trace.views(),
             "counters": self.counters(),
             "best_energies": view(self.ladder.best_energy),
             "references": view(tally.reference),
+            "bridge_shifts": view(tally.bridge_shifts[1]),
             "sums": view(tally.sums),
             "series": view(tally.series),
             "bins": tally.bins[..., :count].transpose(2, 3, 0, 1),

@@ -36,6 +36,10 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
         checks.append(Check("drift", False, f"{record.rounds} rounds are too few to judge; raise sweeps"))
         return checks, np.zeros(samples, bool), needed
 
+    stuck, what = record.family.stuck(record.state)
+    good, bad = "replicas forget their past within the run", f"replicas keep their {what} for much of the run"
+    by_sample("mixing", stuck, good, bad, "raise sweeps, or lower beta_min")
+
     beta = grid.beta[:, None]
     # A thousandth of kT changes no result, and rounding alone moves a frozen rung that far.
     negligible = 1e-3 / np.maximum(beta, 1e-300) + 1e-6 * np.abs(record.reference)
@@ -43,9 +47,13 @@ def judge(record: Record, traffic: Traffic) -> tuple[list[Check], np.ndarray, in
     watched = [(energy, negligible)]
     if record.family.overlap_levels and record.counts("overlap2").min():
         watched.append((record.sums("overlap2") / record.counts("overlap2"), np.full_like(negligible, 1e-4)))
-    drifting = np.any([equilibration.drifting(*each) for each in watched], axis=(0, 1))
+    for name in (name for name in record.names if name.startswith("observable")):
+        means = record.sums(name) / record.counts(name)
+        watched.append((means, 1e-6 * np.abs(means[-1])))
+    together = np.concatenate([means for means, _ in watched], axis=1), np.concatenate([each for _, each in watched])
+    drifting = equilibration.drifting(*together).any(axis=0)
     good, remedy = "the last three logarithmic time bins agree", "raise warmup and sweeps"
-    by_sample("drift", drifting, good, "the energy or overlap changes with time", remedy)
+    by_sample("drift", drifting, good, "the energy, overlap or an observable changes with time", remedy)
 
     compared = [(traffic.copy_energies, energy, negligible)]
     if record.family.has_field and "magnetization" in record.names:  # Copies may be stuck in different directions.

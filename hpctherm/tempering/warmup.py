@@ -15,6 +15,7 @@ class Warmup:
         affordable = int(np.clip(AFFORDABLE_UPDATES / updates_per_sweep, 200, 20_000))
         sweeps = max(affordable, settings.sweeps) if settings.warmup is None else settings.warmup
         self.limit = -(-sweeps // settings.swap_every)
+        self.move_tuning = -(-affordable // settings.swap_every) if self.is_automatic else self.limit
         # Tuning never depends on `sweeps`, so that a longer run starts as the shorter one did.
         budget = int(np.clip(affordable // settings.swap_every // 2, 128, TUNING_ROUNDS))
         self.first_settling = budget // 8
@@ -33,7 +34,12 @@ class Warmup:
             return now + self.epochs[stage]
         if now >= self.limit or (self.is_automatic and settled):
             return None
-        return min(max(2 * now, self.first_settling), self.limit) if self.is_automatic else self.limit
+        # An automatic stage is never cut short, so that a longer run goes through the same stages.
+        return max(2 * now, self.first_settling) if self.is_automatic else self.limit
+
+    def tunes_moves(self, stage: int, start: int) -> bool:
+        """Return whether step sizes adapt in a stage. A run of any length has stopped that before it measures."""
+        return stage < len(self.epochs) or start < self.move_tuning
 
 
 def is_settled(round_trips: np.ndarray) -> bool:

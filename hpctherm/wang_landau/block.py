@@ -4,14 +4,16 @@ import numpy as np
 
 from hpctherm.job import WangLandau
 from hpctherm.kernels import windows as books
-from hpctherm.kernels.exchange import DEPARTURE
+from hpctherm.kernels.exchange import DEPARTURE, LABEL
 from hpctherm.kernels.wang_landau import flatten
 from hpctherm.kernels.windows import FAR, UNSEEN, Windows
 from hpctherm.method import State, Team
-from hpctherm.replicas.chain import Block, energy_terms, is_finite, make_chain
+from hpctherm.replicas.chain import Block, energy_terms, is_finite, make_chain, own
 from hpctherm.replicas.family import Cells, FlatFamily, FlatStore
 from hpctherm.replicas.flat_spins import FlatSpinFamily
 from hpctherm.replicas.place import Place
+from hpctherm.replicas.systems import SystemStore
+from hpctherm.replicas.trace import Trace
 from hpctherm.wang_landau.layout import Layout
 
 REFRESH_STEPS = 1 << 16  # Of a spin walker between bins, before rounding can have carried it over an edge.
@@ -29,6 +31,9 @@ class WindowBlock(Block[FlatStore]):
         cells, groups, numbers = self.cells.stop - self.cells.start, layout.groups, np.array(held)
         sizes = Cells(layout.bins, cells, layout.offsets[-1], layout.band, groups)
         super().__init__(place, chain, family.store(place, energy_terms(chain), seed, sizes))
+        self.trace = None
+        if isinstance(self.store, SystemStore) and self.store.family.watched:
+            self.trace = Trace(place, self.store.features())
         bounds = layout.bounds[numbers]
         schedule = np.zeros((len(held), books.SCHEDULE_COLUMNS))
         schedule[:, books.INCREMENT] = settings.first_increment
@@ -70,12 +75,17 @@ class WindowBlock(Block[FlatStore]):
             if first % self.refresh_every == 0:
                 self.store.refresh()
 
+    def take_moment(self, rounds: int) -> None:
+        if self.trace and isinstance(self.store, SystemStore):
+            self.trace.take(rounds, self.store.features(), own(self.chain, self.chain.cargo[LABEL]))
+
     def energies(self) -> np.ndarray:
         return energy_terms(self.chain)[:, : self.place.slots].sum(axis=0)
 
     def views(self) -> State:
         windows, view = self.windows, self.place.view
         return super().views() | {
+            **(self.trace.views() if self.trace else {}),
             "tracks": view(windows.tracks),
             "best_energies": view(windows.best_energy),
             "schedule": windows.schedule[:, None],

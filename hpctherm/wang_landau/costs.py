@@ -2,6 +2,7 @@
 
 from hpctherm.errors import InputError
 from hpctherm.job import WangLandau
+from hpctherm.replicas import trace
 from hpctherm.replicas.flat_spins import FlatSpinFamily
 from hpctherm.replicas.flat_systems import FlatSystem
 from hpctherm.wang_landau.history import MAX_SNAPSHOTS
@@ -22,7 +23,9 @@ LINK_ARRAYS = 5  # Of [replicate][pair of bins].
 def walker_memory(family: Family, walkers: int) -> float:
     """Each walker has its present state and its best."""
     memory = walkers * (2 * COPIES * family.packed_size + WALKER_BYTES)
-    if isinstance(family, FlatSpinFamily):
+    if isinstance(family, FlatSystem):
+        memory += walkers * COPIES * trace.MOMENTS * family.trace_bytes
+    else:
         memory += SITE_BYTES * family.size + BOND_BYTES * len(family.model.couplings)
     return memory
 

@@ -8,8 +8,10 @@ from hpctherm.analysis.jackknife import from_replicates, replicates
 from hpctherm.analysis.joining import Links, join, shares, with_replicates
 from hpctherm.analysis.rare import effective_count
 from hpctherm.job import WangLandau
+from hpctherm.kernels import excursions
 from hpctherm.kernels import windows as books
 from hpctherm.method import State
+from hpctherm.replicas.excluded import is_counted, log_allowed_share
 from hpctherm.replicas.family import FlatFamily
 from hpctherm.wang_landau.layout import Layout, shown_range
 
@@ -43,10 +45,24 @@ class Density:
             is_whole = not (self.cut_below or self.cut_above)
         self.is_absolute = bool(family.log_volume is not None and is_whole)
         self.is_measured = bool(np.bincount(layout.window, state["trials"].sum(axis=1)).all())
+        self.log_total = np.full((layout.groups + 1, 1), family.log_volume or 0.0)  # Of the finite energies.
+        self.is_uncounted = False
+        if self.is_absolute and "excursions" in state and state["excursions"][..., excursions.STEPS].any():
+            self.leave_out_excluded()
+
+    def leave_out_excluded(self) -> None:
+        """Infinite energy has no bin, but it is part of `log_volume`. Its mass is the mean length of an excursion."""
+        started, steps, lost = self.by_bin(self.state["excursions"]).T
+        ln_g = join(len(self.bins), self.slopes(self.mended_weights))
+        masses = np.exp(ln_g - np.logaddexp.reduce(ln_g, axis=1, keepdims=True))
+        share = log_allowed_share(np.ones(1), np.sum(masses * np.nan_to_num(replicates(steps, started)), axis=1))
+        self.is_uncounted = not is_counted(lost, from_replicates(share).error)
+        self.is_absolute = not self.is_uncounted
+        self.log_total += share[:, None]
 
     def normalised(self, ln_g: np.ndarray) -> np.ndarray:
         if self.is_absolute:
-            ln_g = ln_g - np.logaddexp.reduce(ln_g, axis=1, keepdims=True) + self.family.log_volume
+            ln_g = ln_g - np.logaddexp.reduce(ln_g, axis=1, keepdims=True) + self.log_total[: len(ln_g)]
         else:
             ln_g = ln_g - np.logaddexp.reduce(ln_g[:, self.is_shown], axis=1, keepdims=True)
         if not self.is_measured:  # The replicates would then all agree, which says nothing of the error.

@@ -9,10 +9,11 @@ from hpctherm.analysis.rare import effective_count, exponentiated, from_skewed_r
 from hpctherm.analysis.thermodynamics import DESCRIPTIONS, FEWEST_STATES, Spectrum, slope
 from hpctherm.job import WangLandau
 from hpctherm.kernels.walkers import KEEP_EVERY
-from hpctherm.method import Check, Entries, Entry, State, estimate
+from hpctherm.method import Check, Entries, Entry, State, estimate, reason
 from hpctherm.models.system import System
 from hpctherm.replicas.best import best_entries
 from hpctherm.replicas.bins import Bins
+from hpctherm.replicas.excluded import UNCOUNTED
 from hpctherm.replicas.family import FlatFamily
 from hpctherm.wang_landau.density import Density
 from hpctherm.wang_landau.diagnostics import snapshot_entries, transition_entries, window_entries
@@ -44,10 +45,6 @@ def summarise(
         message = f"the RMS error of ln g is {density.rms_error:.2g}, for a target of {target:g}"
         checks.append(Check("target", density.rms_error <= target, message))
     return entries, checks
-
-
-def reason(name: str, text: str) -> Entries:
-    return {f"reasons/{name}": Entry(text, f"why {name} is NaN in places, or not absolute")}
 
 
 def spectrum_of(density: Density) -> Spectrum:
@@ -85,6 +82,8 @@ def beyond_cuts(density: Density) -> np.ndarray:
 
 
 def why_relative(density: Density) -> str:
+    if density.is_uncounted:
+        return UNCOUNTED
     if density.family.log_volume is None:
         return "the masses sum to 1, since the system has no log_volume"
     return "the masses sum to 1, since there are states beyond the range whose mass was not measured"

@@ -19,6 +19,7 @@ from hpctherm.replicas.family import FlatFamily
 from hpctherm.replicas.flat_spins import FlatSpinFamily
 from hpctherm.replicas.flat_systems import FlatSystem
 from hpctherm.replicas.place import share_out
+from hpctherm.replicas.trace import next_moment
 from hpctherm.wang_landau import costs, regrid
 from hpctherm.wang_landau.block import WindowBlock
 from hpctherm.wang_landau.history import History
@@ -140,8 +141,12 @@ class WangLandauSampler:
         snapshot = self.history.next_snapshot if own_schedule else 2**63
         due = min(self.settings.steps or 2**63, snapshot)
         rounds = min(rounds, clock.next_review - clock.round, max(-(-(due - clock.steps) // per_round), 1))
+        moment = next_moment(clock.round)
+        rounds = min(rounds, moment - clock.round)
         for block in self.blocks:
             block.advance(clock.round, rounds)
+            if clock.round + rounds == moment:
+                block.take_moment(moment)
         clock.round += rounds
         clock.steps += rounds * per_round
         reviewing = clock.round == clock.next_review
@@ -239,12 +244,15 @@ class WangLandauSampler:
         by_slot, by_cell = self.team.at_root(
             lambda: ([*self.blocks[0].views(), "configurations", "best"], [*self.blocks[0].cell_views()])
         )
-        slots = self.team.deal({name: state[name] for name in by_slot if state}, [b.place.index for b in self.blocks])
-        cells = self.team.deal({name: state[name] for name in by_cell if state}, [b.cells for b in self.blocks])
+        slots = self.team.deal(
+            {name: state[name] for name in by_slot if name in state}, [b.place.index for b in self.blocks]
+        )
+        cells = self.team.deal({name: state[name] for name in by_cell if name in state}, [b.cells for b in self.blocks])
         for block, slot_piece, cell_piece in zip(self.blocks, slots, cells, strict=True):
             block.load(slot_piece)
-            for name, view in block.cell_views().items():
-                view[...] = cell_piece[name]
+            views = block.cell_views()
+            for name, values in cell_piece.items():  # An older format lacks some, which start empty.
+                views[name][...] = values
 
     def restore(self, state: State) -> None:
         def headings() -> tuple[Clock, History, Layout, float, int]:

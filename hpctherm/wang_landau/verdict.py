@@ -6,6 +6,7 @@ from scipy.special import stdtrit
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.kernels import windows as books
 from hpctherm.method import Check
+from hpctherm.replicas.flat_systems import FlatSystem
 from hpctherm.wang_landau.density import Density, rms
 from hpctherm.wang_landau.regrid import unlisted_energies
 
@@ -35,7 +36,13 @@ def judge(density: Density) -> list[Check]:
     good = f"every walker has crossed its window, at least {crossings.min():,.0f} times"
     add("crossings", not stuck.any(), good, f"{bad}; raise steps")
 
-    return [*checks, judge_levels(density), judge_estimates(density), *judge_discreteness(density)]
+    return [
+        *checks,
+        judge_levels(density),
+        judge_estimates(density),
+        *judge_discreteness(density),
+        *judge_mixing(density),
+    ]
 
 
 def listed(energies: np.ndarray) -> str:
@@ -75,3 +82,12 @@ def judge_discreteness(density: Density) -> list[Check]:
         return []
     found = f"energies such as {listed(energies)} are none of the levels so far"
     return [Check("discrete levels", False, f"{found}; raise steps, or give bin_width if they are continuous")]
+
+
+def judge_mixing(density: Density) -> list[Check]:
+    if not (isinstance(density.family, FlatSystem) and density.family.watched):
+        return []
+    if (index := density.family.stuck(density.state)) is None:
+        return [Check("mixing", True, "walkers forget every coordinate within the run")]
+    remedy = "raise steps, or give the coordinates units in which they vary alike"
+    return [Check("mixing", False, f"walkers keep their coordinate {index} for much of the run; {remedy}")]

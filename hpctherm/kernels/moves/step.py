@@ -21,6 +21,10 @@ from hpctherm.kernels.words import ONE
 MOVED = 2
 
 
+class Undefined(ArithmeticError):
+    """A user's function gave NaN, or a state an infinite weight. `Walker.y` holds the state."""
+
+
 class Walker(NamedTuple):
     functions: Functions
     x: np.ndarray
@@ -83,6 +87,15 @@ def draw_bar(walker: Walker) -> float:
 
 
 @inline
+def require_defined(energy: float, log_density: float) -> None:
+    """Zero weight is a refusal. Taking NaN for one too would put up a wall that the user never asked for."""
+    if not energy > -math.inf:
+        raise Undefined("energy")
+    if not log_density < math.inf:
+        raise Undefined("log_density")
+
+
+@inline
 def passes_slow_check(walker: Walker, x: np.ndarray) -> bool:
     passed = call(walker.functions.slow_check, x)
     walker.checks[0] += 1
@@ -116,6 +129,7 @@ def step(
             gain = log_gain(ensemble, here.cell, here.terms, cell, terms) + (there.log_density - here.log_density)
             accepted = gain + (reverse(move, walker, ensemble, here, there) - forward) > bar
             accepted = accepted and (not checking or passes_slow_check(walker, walker.y))
+        require_defined(terms[0] + terms[1], there.log_density)
     if tuning:
         adapt(move, walker.controls[here.cell], has_stayed(ensemble, here.cell, cell, accepted), accepted)
     if not accepted:

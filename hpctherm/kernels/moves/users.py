@@ -7,10 +7,12 @@ import numpy as np
 
 from hpctherm.kernels.ensembles import admit, log_gain
 from hpctherm.kernels.hooks import Hook, call, release
+from hpctherm.kernels.jit import inline
 from hpctherm.kernels.moves.gaussian import draw_size, log_chance_of_size, tune_size
 from hpctherm.kernels.moves.step import (
     MOVED,
     Position,
+    Undefined,
     Walker,
     adapt,
     copy_into,
@@ -19,6 +21,7 @@ from hpctherm.kernels.moves.step import (
     next_gain,
     passes_slow_check,
     propose,
+    require_defined,
     reverse,
     step,
 )
@@ -36,18 +39,24 @@ class Added(NamedTuple):
     adapt: Hook
 
 
+@inline
+def defined_ratio(log_chance: float) -> float:
+    if math.isnan(log_chance):
+        raise Undefined("move")
+    return log_chance
+
+
 @propose.register(Added)
 def propose_added(move: Added, walker: Walker, ensemble: Any, here: Position) -> float:
     copy_into(walker.y, walker.x)
     controls = walker.controls[here.cell, move.column + 1 : move.column + 1 + move.controls]
-    return call(move.propose, walker.x, walker.y, controls, walker.stream)
+    return defined_ratio(call(move.propose, walker.x, walker.y, controls, walker.stream))
 
 
 @reverse.register(Added)
 def reverse_added(move: Added, walker: Walker, ensemble: Any, here: Position, there: Position) -> float:
-    return call(
-        move.reverse, walker.x, walker.y, walker.controls[there.cell, move.column + 1 : move.column + 1 + move.controls]
-    )
+    controls = walker.controls[there.cell, move.column + 1 : move.column + 1 + move.controls]
+    return defined_ratio(call(move.reverse, walker.x, walker.y, controls))
 
 
 @adapt.register(Added)
@@ -75,13 +84,17 @@ def step_in_place(move: Own, walker: Walker, ensemble: Any, here: Position, tuni
     size = draw_size(move, walker, here.cell) if move.has_size else 1.0
     change, rise, log_ratio = call(move.propose, walker.x, walker.stream, size)
     terms = here.terms[0] + rise[0], here.terms[1] + rise[1]
-    valid = log_ratio > -math.inf and math.isfinite(rise[0] + rise[1])
+    valid = log_ratio != -math.inf and rise[0] + rise[1] != math.inf
     if valid and move.needs_copy:
         copy_into(walker.y, walker.x)
         call(move.apply, walker.y, change)
         valid = call(functions.in_domain, walker.y)
         log_density = call(functions.log_density, walker.y) if valid else 0.0
+        require_defined(0.0, log_density)
     if valid:
+        if math.isnan(log_ratio) or not rise[0] + rise[1] > -math.inf:
+            copy_into(walker.y, walker.x)
+            raise Undefined("propose")
         cell = enter(walker, ensemble, here, terms)
     if cell >= 0:
         log_ratio += log_gain(ensemble, here.cell, here.terms, cell, terms) + (log_density - here.log_density)

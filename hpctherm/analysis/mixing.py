@@ -1,0 +1,37 @@
+"""Whether replicas forget where they were. A replica that is stuck looks steady, so no average can tell."""
+
+import numpy as np
+
+MEMORY = 0.4  # The most that a feature may be correlated with itself a tenth of the run later.
+SIGNIFICANCE = 4.5  # Standard deviations, so that thousands of features raise no false alarm.
+CUTS = 1 / 32, 1 / 8, 1 / 2, 7 / 8, 31 / 32  # Quantiles. The outer ones show a basin that holds few replicas.
+
+
+def stuck_bits(packed: np.ndarray, pace: float = 1.0) -> np.ndarray:
+    """Take bits as [...][replica][moment][byte], and flag the [...][bit] that change far less often than by chance.
+
+    `pace` is the share of those changes that can be expected.
+    """
+    replicas, moments = packed.shape[-3:-1]
+
+    def count(bits: np.ndarray) -> np.ndarray:
+        rows = bits.reshape(*bits.shape[:-3], -1, bits.shape[-1])
+        return np.unpackbits(rows, axis=-1, bitorder="little").sum(axis=-2, dtype=np.int32)
+
+    share = count(packed) / (replicas * moments)
+    changes = count(packed[..., 1:, :] ^ packed[..., :-1, :])
+    by_chance = pace * 2 * share * (1 - share) * replicas * (moments - 1)
+    return by_chance - changes > np.maximum(MEMORY * by_chance, SIGNIFICANCE * np.sqrt(by_chance / 2))
+
+
+def stuck_numbers(values: np.ndarray, pace: float = 1.0) -> np.ndarray:
+    """Take [replica][moment][feature], and flag the features that replicas keep on one side of some quantile."""
+    above = values[..., None] > np.quantile(values, CUTS, axis=(0, 1)).T
+    flags = stuck_bits(np.packbits(above, axis=-1, bitorder="little")[..., 0], pace)
+    return np.packbits(flags) != 0
+
+
+def pace_of(values: np.ndarray) -> float:
+    """Return how often [replica][moment] values cross their median, relative to independent ones."""
+    above = values > np.median(values)
+    return min(2 * float(np.mean(above[:, 1:] != above[:, :-1])), 1.0)
