@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg, sparse, special
 from scipy.sparse import csgraph
 
 WEAKEST = 1e-8  # Relative to the strongest link; a wider range would be lost to rounding.
+NEWTON_STEPS = 3  # From least squares, which is a few errors off at worst.
 
 
 class Links(NamedTuple):
@@ -32,14 +33,18 @@ def with_replicates(value: np.ndarray, influence: np.ndarray) -> np.ndarray:
     return np.column_stack([value, value[:, None] - influence * (groups / (groups - 1))])
 
 
+def pieces(count: int, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Return the number of the connected piece that each bin is in."""
+    graph = sparse.coo_array((np.ones(len(lower)), (lower, upper)), (count, count))
+    return csgraph.connected_components(graph, directed=False)[1]
+
+
 def join(count: int, links: Links, spare: Links | None = None) -> np.ndarray:
     """Return ln g as [replicate][bin], zero in the first bin. `spare` links serve only to join separate pieces."""
     links = links.select(links.weights >= WEAKEST * links.weights.max(initial=0))
     links = links._replace(weights=links.weights / links.weights.max(initial=1e-300))
     if spare is not None:
-        _, piece = csgraph.connected_components(
-            sparse.coo_array((links.weights, links[:2]), (count, count)), directed=False
-        )
+        piece = pieces(count, links.lower, links.upper)
         spare = spare.select(piece[spare.lower] != piece[spare.upper])
         spare = spare._replace(weights=np.full(len(spare.lower), WEAKEST))
         links = Links(*(np.concatenate(parts) for parts in zip(links, spare, strict=True)))
@@ -59,3 +64,45 @@ def join(count: int, links: Links, spare: Links | None = None) -> np.ndarray:
     for _ in range(2):  # The second pass removes the rounding of the first.
         ln_g += linalg.cho_solve_banded(factor, incidence @ (differences - (ln_g[upper] - ln_g[lower])))
     return (ln_g - ln_g[0]).T
+
+
+class Traffic(NamedTuple):
+    """Moves between pairs of bins, as [pair][group]. On average ln(up / down) = ln g[upper] - ln g[lower] + offset."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    up: np.ndarray
+    down: np.ndarray
+    offsets: np.ndarray
+    exposures: np.ndarray  # Each group's share of the trials in the lower bin, less that in the upper.
+
+
+def balance(count: int, traffic: Traffic, spare: Links) -> np.ndarray:
+    """Return the ln g that makes the counts likeliest, as [replicate][bin].
+
+    Least squares of their logarithms is only the start. Where counts are small it is biased in each pair, and a sum
+    over many pairs reduces the noise but not the bias.
+    """
+    up, down = traffic.up.sum(axis=1), traffic.down.sum(axis=1)
+    both_ways = (up > 0) & (down > 0)
+    piece = pieces(count, traffic.lower[both_ways], traffic.upper[both_ways])
+    usable = piece[traffic.lower] == piece[traffic.upper]  # Moves in one direction alone cannot join two pieces.
+    lower, upper, up, down, offsets = (each[usable] for each in (*traffic[:2], up, down, traffic.offsets))
+    plain = spare._replace(differences=spare.differences[:, :1])
+
+    def fit(differences: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return join(count, Links(lower, upper, differences[:, None], weights), plain)[0]
+
+    ln_g = fit(np.log((up + 0.5) / (down + 0.5)) - offsets, (up + 0.5) * (down + 0.5) / (up + down + 1))
+    for _ in range(NEWTON_STEPS):
+        rise = ln_g[upper] - ln_g[lower]
+        upward, downward = special.expit(rise + offsets), special.expit(-rise - offsets)
+        excess = up * downward - down * upward
+        weights = np.maximum((up + down) * upward * downward, 1e-300)
+        damped = np.maximum(weights, np.abs(excess) / 4)  # No pair may ask for a wild step.
+        ln_g = fit(rise + excess / damped, damped)
+    influence = traffic.up[usable] * (downward / weights)[:, None] - traffic.down[usable] * (upward / weights)[:, None]
+    influence -= traffic.exposures[usable]
+    influence -= influence.mean(axis=1, keepdims=True)
+    links = Links(lower, upper, with_replicates(np.zeros(len(lower)), influence), weights)
+    return ln_g + join(count, links, spare._replace(differences=spare.differences - plain.differences))

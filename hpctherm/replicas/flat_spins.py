@@ -12,7 +12,7 @@ from hpctherm.kernels.flat_spins import LANES, FlatSpins
 from hpctherm.kernels.vector import aligned
 from hpctherm.method import State
 from hpctherm.models.ising import Ising
-from hpctherm.replicas.bins import MAX_BINS, SUMMED_ROUNDING, Bins, require_few_bins, round_width
+from hpctherm.replicas.bins import MAX_BINS, SUMMED_ROUNDING, Bins, round_width
 from hpctherm.replicas.family import Cells
 from hpctherm.replicas.lane_type import LaneType
 from hpctherm.replicas.place import Place, round_up
@@ -54,7 +54,11 @@ class FlatSpinFamily(SpinFamily):
             # middle of the spectrum, where everything meets, and only the results are cut.
             self.shown, middle = (self.wanted.edges[0], self.wanted.edges[-1]), min(2 * self.strongest, self.bound)
             missing = np.maximum([self.shown[0] + middle, middle - self.shown[1]], 0) / self.wanted.width
-            require_few_bins(min(self.shown[0], -middle), max(self.shown[1], middle), self.wanted.width)
+            if len(self.wanted) + missing.sum() > MAX_BINS:
+                raise InputError(
+                    f"a cut range is walked on to the middle of the spectrum, which makes over {MAX_BINS:,} bins of "
+                    f"width {self.wanted.width:g}; raise wang_landau.bin_width"
+                )
             self.bins = self.wanted.grown(*np.ceil(missing).astype(int))
 
     def bins_between(self, low: float | None, high: float | None, width: float | None) -> Bins:

@@ -104,7 +104,7 @@ class FlatSystem(SystemFamily):
             return None
         levels = distinct(energies, 100 * SUMMED_ROUNDING * np.abs(energies).max())
         gap, span = gap_between(levels), levels[-1] - levels[0]
-        if not gap or span / gap >= MAX_LEVELS:
+        if not gap or (span / gap >= MAX_LEVELS and len(levels) > FEW_BINS):
             return None
         low, high = self.limits(energies)
         if (high - low) / gap < max(SPARSE * len(levels), FEW_BINS):

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from hpctherm.analysis.jackknife import from_replicates, replicates
-from hpctherm.analysis.joining import Links, join, shares, with_replicates
+from hpctherm.analysis.joining import Links, Traffic, balance, join, shares, with_replicates
 from hpctherm.analysis.rare import effective_count
 from hpctherm.job import WangLandau
 from hpctherm.kernels import excursions
@@ -123,28 +123,22 @@ class Density:
     def transition_matrix(self) -> np.ndarray:
         """Solve g_i P_ij = g_j P_ji, for the pairs of bins in all windows at once."""
         layout, flows, trials = self.layout, self.state["flows"], self.state["trials"]
-        totals, band = flows.sum(axis=1), layout.band
-        lower, jump = np.nonzero(totals[:, band + 1 :])
-        upper, jump = np.minimum(lower + jump + 1, len(flows) - 1), jump + 1
-        valid = (
-            (upper == lower + jump) & (layout.window[upper] == layout.window[lower]) & (totals[upper, band - jump] > 0)
-        )
-        valid &= (self.state["ln_g"][lower] != books.UNSEEN) & (self.state["ln_g"][upper] != books.UNSEEN)
+        totals, band, ln_g, tried = flows.sum(axis=1), layout.band, self.state["ln_g"], trials.sum(axis=1)
+        lower, jump = np.repeat(self.cells, band), np.tile(np.arange(1, band + 1), len(self.cells))
+        upper = np.minimum(lower + jump, len(flows) - 1)
+        valid = (upper == lower + jump) & (layout.window[upper] == layout.window[lower])
+        valid &= (tried[lower] > 0) & (tried[upper] > 0) & (ln_g[upper] != books.UNSEEN)
+        valid &= totals[lower, band + jump] + totals[upper, band - jump] > 0
         lower, upper, jump = lower[valid], upper[valid], jump[valid]
-
-        def log_rate(cell: np.ndarray, column: np.ndarray) -> np.ndarray:
-            counted, tried = shares(flows[cell, :, column]), shares(trials[cell])
-            unbiasing = (counted.var(axis=1) - tried.var(axis=1)) * layout.groups / 2  # Of a noisy ratio's logarithm.
-            return with_replicates(np.log(totals[cell, column] / trials[cell].sum(axis=1)) + unbiasing, counted - tried)
-
-        up, down = totals[lower, band + jump], totals[upper, band - jump]
-        if "accepted" in self.state:  # There the flows are weighted, and no measure of the evidence.
-            up, down = (
-                np.maximum(self.state["accepted"][each], 1) for each in ((lower, band + jump), (upper, band - jump))
-            )
-        differences = log_rate(lower, band + jump) - log_rate(upper, band - jump)
-        links = Links(self.rank[lower], self.rank[upper], differences, up * down / (up + down))
-        return self.normalised(join(len(self.bins), links, self.slopes(self.mended_weights)))
+        up, down = flows[lower, :, band + jump], flows[upper, :, band - jump]
+        offsets = np.log(tried[lower] / tried[upper])
+        if "accepted" in self.state:  # There the flows are weighted, which must be undone to count the evidence.
+            rise = np.clip(ln_g[upper] - ln_g[lower], -600, 600)
+            up, down = up * np.exp(-rise / 2)[:, None], down * np.exp(rise / 2)[:, None]
+            offsets -= rise
+        exposure = shares(trials)
+        traffic = Traffic(self.rank[lower], self.rank[upper], up, down, offsets, exposure[lower] - exposure[upper])
+        return self.normalised(balance(len(self.bins), traffic, self.slopes(self.mended_weights)))
 
     @cached_property
     def prefers_weights(self) -> bool:

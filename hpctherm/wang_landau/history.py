@@ -13,7 +13,8 @@ from hpctherm.wang_landau.layout import Layout
 
 MAX_SNAPSHOTS = 64
 FIRST_SNAPSHOT = 100_000
-OVERTIME = 16  # A run that has met its target error goes on up to this many times as long, to pass its checks.
+OVERTIME = 16  # A run that has met its target but fails a check gives up at this many times its last progress.
+MOST_HALVINGS = 64  # That count as progress.
 HOPELESS = 1000  # A run without `steps` gives up once it has grown this many times without progress.
 COLUMNS = {
     "steps": "steps so far",
@@ -44,8 +45,10 @@ class History:
         if not (self.settings.target_error and len(self.reviews) and self.reviews[-1, 0] == float(steps)):
             return False
         when, errors, passed, milestones = self.reviews.T
+        milestones = np.maximum.accumulate(milestones)
         if errors[-1] <= self.settings.target_error:
-            return bool(passed[-1] or steps >= OVERTIME * when[errors <= self.settings.target_error][0])
+            since = max(when[errors <= self.settings.target_error][0], when[milestones.argmax()])
+            return bool(passed[-1] or steps >= OVERTIME * since)
         long_ago = (when >= FIRST_SNAPSHOT) & (when <= steps / HOPELESS)
         stalled = (milestones == milestones[-1]) & ~(errors[-1] < errors / 2)
         return not self.settings.steps and bool(np.any(long_ago & stalled))
@@ -56,7 +59,7 @@ class History:
     @np.errstate(invalid="ignore")
     def extended(self, family: FlatFamily, layout: Layout, state: State, reviewing: bool) -> "History":
         from hpctherm.wang_landau.density import Density
-        from hpctherm.wang_landau.verdict import judge
+        from hpctherm.wang_landau.verdict import FEWEST_VISITS, judge
 
         steps, schedule = int(state["steps"]), state["schedule"][:, 0]
         settled, snapping = schedule[:, books.PHASE].min() > books.FLATTENING, steps >= self.next_snapshot
@@ -64,7 +67,9 @@ class History:
         error = density.rms_error if settled else np.nan
         if reviewing:
             passed = error <= (self.settings.target_error or 0) and all(check.passed for check in judge(density))
-            milestones = schedule[:, books.FLAT_COUNT].min() + schedule[:, books.SEEN].sum()
+            milestones = min(schedule[:, books.FLAT_COUNT].min(), MOST_HALVINGS) + schedule[:, books.SEEN].sum()
+            milestones += np.count_nonzero(state["tracks"][..., books.CROSSINGS])
+            milestones += np.count_nonzero(density.independent_visits >= FEWEST_VISITS)
             self.reviews = np.vstack([self.reviews, [steps, error, passed, milestones]])
         if snapping:
             ln_g = np.full(len(layout.bins.unsplit()), np.nan, np.float32)

@@ -1,0 +1,54 @@
+"""The memory that `hpctherm check` predicts, beside the peak that a run takes above a tiny job of the same model."""
+
+import json
+import subprocess
+import sys
+
+from common import lattice, main, show
+
+PROBE = """
+import json, resource, sys
+import hpctherm
+from hpctherm.jobfile import validate
+from hpctherm.runtime.build import build_method
+from hpctherm.runtime.team import Ranks
+
+def peak():
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+tiny, job = json.loads(sys.argv[1])
+hpctherm.run(tiny, quiet=True)
+before = peak()
+hpctherm.run(job, quiet=True)
+print(peak() - before, build_method(validate(job, "job"), 1, Ranks()).plan().memory)
+"""
+
+
+def compare(method, tiny, cases):
+    """Each case is a name, a model, a small model that needs the same kernels, and the settings."""
+    rows = []
+    for name, model, small, settings in cases:
+        jobs = [{"seed": 1, "model": each, method: given} for each, given in ((small, tiny), (model, settings))]
+        for _ in range(1 + (small.get("kind") != "lattice")):  # The compiler's memory would hide the run's.
+            found = subprocess.run([sys.executable, "-c", PROBE, json.dumps(jobs)], check=True, stdout=subprocess.PIPE)
+        measured, predicted = (float(word) / 1e6 for word in found.stdout.split())
+        rows.append([name, round(predicted), round(measured), predicted / max(measured, 1)])
+    show(rows, method, "predicted MB", "measured MB", "ratio")
+
+
+def wang_landau():
+    well, square, glass = {"kind": "well", "dimension": 2}, lattice(4, 4), lattice(4, 4, couplings="gaussian")
+    potts = {"kind": "potts", "shape": [48, 48], "states": 3}
+    cases = [
+        ("32 x 32, 64 windows", lattice(32, 32), square, {"steps": 2e9, "windows": 64, "overlap": 0.9}),
+        ("128 x 128", lattice(128, 128), square, {"steps": 1e9}),
+        ("Gaussian 8 x 8, fine bins", lattice(8, 8, couplings="gaussian"), glass, {"steps": 1e8, "bin_width": 0.02}),
+        ("well, 100,000 bins", well, well, {"steps": 1e7, "energy_min": 0, "energy_max": 1, "bin_width": 1e-5}),
+        ("well, 16 windows", well, well, {"steps": 2e7, "bin_width": 1e-3, "windows": 16}),
+        ("Potts 48 x 48", potts, potts | {"shape": [3, 3]}, {"steps": 1e7, "walkers": 256}),
+    ]
+    compare("wang_landau", {"steps": 1e5}, cases)
+
+
+if __name__ == "__main__":
+    main("Memory", wang_landau)
