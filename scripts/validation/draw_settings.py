@@ -114,7 +114,10 @@ def discrete_range(rng, exact):
         first = int(rng.integers(1, last // 2 + 1))
         settings["energy_min"] = float(levels[first] - pick(rng, 0, 0.3, 0.5) * (levels[first] - levels[first - 1]))
     if rng.random() < 0.3:
-        settings["bin_width"] = rounded((levels[last] - levels[first]) / log_uniform(rng, 4, 100), pick(rng, 1, 3))
+        span = levels[last] - levels[first]
+        if isinstance(exact, Spins):  # Their walk goes on to the middle, and too many bins are rightly refused.
+            span = max(span, np.ptp(levels) / 100)
+        settings["bin_width"] = rounded(span / log_uniform(rng, 4, 100), pick(rng, 1, 3))
     return settings
 
 
