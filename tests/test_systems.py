@@ -83,7 +83,7 @@ def test_the_boltzmann_well_is_taken_back_to_volume(temperature):
     assert_agrees(result, "ln_g", np.log(masses))
     assert_agrees(result, "ln_volume", np.log(volumes(20, edges)))
     value, error = result.change_measure(lambda x: x @ x / temperature)
-    assert np.all(np.abs(value - np.log(volumes(20, edges))) < 4.5 * error + 1e-6)
+    assert np.all(np.abs(value - np.log(volumes(20, edges))) < 4.5 * error + 1e-6) and error.max() < 0.2
 
 
 SLICED = """

@@ -163,7 +163,7 @@ def test_a_run_that_is_too_short_fails_its_checks():
 def test_a_run_that_has_measured_nothing_claims_no_error():
     result = walk(lattice(16, 16), steps=1e5, target_error=0.5)
     assert np.isfinite(result.ln_g).all() and np.isnan(result.ln_g_transition_matrix_error).all()
-    assert not any(check.passed for check in result.checks if check.name in ("target", "estimates"))
+    assert {"target", "estimates"} <= {check.name for check in result.checks if not check.passed}
 
 
 def test_diagnostics_are_consistent_and_bounded():

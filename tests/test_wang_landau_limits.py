@@ -12,7 +12,9 @@ from hpctherm import InputError, Ising
 from hpctherm.analysis.exact import enumerate_states, square_ln_g
 from hpctherm.analysis.jackknife import replicates
 from hpctherm.analysis.rare import from_skewed_replicates
+from hpctherm.replicas.flat_systems import FlatSystem
 from hpctherm.wang_landau.block import WindowBlock
+from hpctherm.wang_landau.density import Density
 
 # One system for many tests, since each costs a compilation. Its state is a place on a ring of given energies.
 RING = """
@@ -80,8 +82,6 @@ def test_sparse_levels_in_separate_valleys_are_absolute_and_take_few_bins(cut):
 
 @pytest.mark.parametrize("missed", [[-2.5], [-3.0001, 7.0]])
 def test_levels_that_the_survey_missed_are_added(missed, monkeypatch):
-    from hpctherm.replicas.flat_systems import FlatSystem
-
     levels_of = FlatSystem.levels_of
     monkeypatch.setattr(FlatSystem, "levels_of", lambda self, seen: levels_of(self, seen[~np.isin(seen, missed)]))
     result = walk(system(RING, heights=HEIGHTS), target_error=0.02)
@@ -97,8 +97,7 @@ def test_valleys_of_an_unknown_volume_fail_a_check_and_walkers_start_apart():
     assert len(set(places)) == 32 and 3 < np.sum(places > 0) < 29
     result = walk(job["model"], **job["wang_landau"])
     assert "log_volume" in result["reasons/ln_g"]
-    lengths = np.diff(np.sqrt(result.bin_edges) + np.sqrt(np.maximum(result.bin_edges - 0.5, 0)))
-    assert not result.passed or np.abs(scores(result, "ln_g", np.log(lengths / lengths.sum()))).max() < 4
+    assert "crossings" in failed(result)
 
 
 def test_a_level_with_a_few_long_visits_fails_its_check(monkeypatch):
@@ -113,8 +112,6 @@ def test_a_level_with_a_few_long_visits_fails_its_check(monkeypatch):
 
 
 def test_one_wrong_level_among_many_fails_its_check(monkeypatch):
-    from hpctherm.wang_landau.density import Density
-
     weights = Density.wang_landau.func
 
     def spoil(density):
@@ -144,6 +141,13 @@ def test_thermodynamics_is_right_down_to_the_width_of_a_bin():
         for name, value in exact.items():
             assert abs(scores(result, f"thermodynamics/{name}", value)[index]) < 4
             assert result[f"thermodynamics/{name}_error"][index] < 0.01
+
+
+def test_small_counts_in_many_fine_bins_leave_no_bias():
+    model = model_of(lattice(16, couplings="gaussian", periodic=False))
+    ln_z = enumerate_states(model).boltzmann(1 / 2)[2]
+    runs = [walk(model, seed, target_error=0.09, windows=2, temperatures=[2.0]) for seed in range(8)]
+    assert abs(np.mean([scores(result, "thermodynamics/ln_z", ln_z) for result in runs])) < 1.2
 
 
 def test_a_frozen_system_keeps_its_entropy_and_its_heat_capacity():
