@@ -25,7 +25,9 @@ def tempering(rng, subject, is_sensible):
         hot = subject.melting * log_uniform(rng, 2, 100)
     cold = pick(rng, subject.freezing, subject.freezing, subject.melting) * log_uniform(rng, 0.5, pick(rng, 5, 5, 1000))
     cold = max(cold, 2 * hot)
-    from_zero = exact.has_volume and fault != "cold start" and rng.random() < 0.35
+    # Only from beta = 0 is a general system's ln Z absolute.
+    zero_share = 0.35 if isinstance(exact, Spins) else 0.65
+    from_zero = exact.has_volume and fault != "cold start" and rng.random() < zero_share
     settings |= ladder(rng, exact.size, rounded(hot), rounded(cold), from_zero, fault == "ladder")
     copies = min(pick(rng, 4, 4, 4, 4, 4, 1, 2, 3, 6, 8), subject.most_copies)
     if copies != 4:
@@ -108,7 +110,7 @@ def discrete_range(rng, exact):
     first, last = 0, len(levels) - 1
     settings = {}
     if len(levels) > 3 and rng.random() < (0.35 if isinstance(exact, Spins) else 0.6):
-        last = max(2, int(last * rng.uniform(0, 0.8)))
+        last = max(2, int(last * 0.8 * rng.random() ** 2))  # Valleys lie low.
         settings["energy_max"] = float(levels[last] + pick(rng, 0, 0.3, 0.5) * (levels[last + 1] - levels[last]))
     if last > 3 and rng.random() < 0.12:
         first = int(rng.integers(1, last // 2 + 1))
@@ -124,7 +126,7 @@ def discrete_range(rng, exact):
 def continuous_range(rng, exact):
     top = exact.reach or rng.uniform(3, 20)
     settings = {}
-    if not exact.reach or rng.random() < 0.4:
+    if not exact.reach or rng.random() < 0.3:
         top *= rng.uniform(0.4, 0.95)
         settings["energy_max"] = exact.offset + rounded(top * exact.unit, 2)
     if rng.random() < 0.15:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import hadamard
 
-from validation.spectrum import Canonical, Exact, Spectrum
+from validation.spectrum import ROUNDING, Canonical, Exact, Spectrum
 
 
 def lattice_bonds(shape, periodic=True, triangular=False):
@@ -30,6 +30,15 @@ def walsh_hadamard(values):
     rows = 1 << (values.shape[1].bit_length() // 2)
     blocks = values.reshape(len(values), rows, -1)
     return (hadamard(rows, float) @ blocks @ hadamard(blocks.shape[2], float)).reshape(values.shape)
+
+
+def length(uniform, wave, side):
+    """The wave's power is known to the rounding of the uniform one, and the square root magnifies that near zero."""
+    ratio = uniform / np.maximum(wave, 2 * ROUNDING * uniform)
+    excess = np.maximum(ratio - 1, 0)
+    slack = np.sqrt(excess + ROUNDING * ratio**2) - np.sqrt(excess)
+    wavenumber = 2 * np.sin(np.pi / side)
+    return Exact(np.sqrt(excess) / wavenumber, slack / ROUNDING / wavenumber)
 
 
 class Enumerated:
@@ -120,9 +129,7 @@ class Spins:
             ratio = (3 - average("overlap4") / average("overlap2") ** 2) / 2
             pooled["overlap_binder"] = Exact(np.nan if self.has_field else ratio)
         if "wave_power" in each[0]:
-            excess = np.maximum(average("uniform_power") / average("wave_power") - 1, 0)
-            length = np.sqrt(excess) / (2 * np.sin(np.pi / max(self.shape)))
-            pooled["correlation_length"] = Exact(length)
+            pooled["correlation_length"] = length(average("uniform_power"), average("wave_power"), max(self.shape))
         return each, pooled
 
     def within(self, sample, canonical, copies):

@@ -9,7 +9,8 @@ diagonal = 0.5
 solute = 8
 
 GRID = np.arange(16).reshape(4, 4)
-NEIGHBOURS = np.stack([np.roll(GRID, step, (0, 1)).ravel() for step in [(0, 1), (1, 0), (1, 1), (1, -1)]], axis=1)
+STEPS = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
+NEIGHBOURS = np.stack([np.roll(GRID, step, (0, 1)).ravel() for step in [*STEPS, *-STEPS]], axis=1)
 
 
 def bond_sums(s):
@@ -42,10 +43,19 @@ def apply(s, pair):
     s[pair[0]], s[pair[1]] = s[pair[1]], s[pair[0]]
 
 
+def local_field(s, site):
+    around = NEIGHBOURS[site]
+    straight = s[around[0]] + s[around[1]] + s[around[4]] + s[around[5]]
+    slanted = s[around[2]] + s[around[3]] + s[around[6]] + s[around[7]]
+    return nearest * straight + diagonal * slanted
+
+
 def propose(s, rng):
-    pair = rng.integers(16), rng.integers(16)
-    before = energy(s)
-    apply(s, pair)
-    change = energy(s) - before
-    apply(s, pair)
-    return pair, change, 0.0
+    first, second = divmod(int(256 * rng.random()), 16)
+    if s[first] == s[second]:
+        return (first, second), 0.0, 0.0
+    change = -2 * s[first] * local_field(s, first)
+    s[first] = -s[first]
+    change -= 2 * s[second] * local_field(s, second)
+    s[first] = -s[first]
+    return (first, second), change, 0.0
