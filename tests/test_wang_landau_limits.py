@@ -32,8 +32,8 @@ HEIGHTS = [-3.0001, -1.2, -1.2, 0.0, 4.5, 7.0, 7.0, 4.5, -0.7, -2.5, -0.7, -0.7,
 
 VALLEYS = """
 import numpy as np
-def start(): return np.array([-3.0])
-def energy(x): return min((x[0] + 3) ** 2, 0.5 + (x[0] - 3) ** 2)
+def start(): return np.array([-5.0])
+def energy(x): return min((x[0] + 5) ** 2, 0.5 + (x[0] - 5) ** 2)
 """
 
 
@@ -109,6 +109,21 @@ def test_a_level_with_a_few_long_visits_fails_its_check(monkeypatch):
 
     monkeypatch.setattr(WindowBlock, "advance", favour_one_group)
     assert "levels" in failed(walk(lattice(8, 8), steps=3e7))
+
+
+def test_a_level_whose_weight_has_fallen_far_behind_does_not_trap_the_run(monkeypatch):
+    advance = WindowBlock.advance
+
+    def sink_the_ground_state(block, first, rounds):
+        if first <= 30 < first + rounds:  # As if it had been so since the statistics began.
+            block.windows.ln_g[0] -= 1000
+            block.store.data.method.accepted[0] = 0
+        advance(block, first, rounds)
+
+    monkeypatch.setattr(WindowBlock, "advance", sink_the_ground_state)
+    result = walk(system(RING, heights=HEIGHTS), steps=2e6)
+    assert result.passed
+    assert_agrees(result, "ln_g", np.log(np.unique(HEIGHTS, return_counts=True)[1]))
 
 
 def test_one_wrong_level_among_many_fails_its_check(monkeypatch):

@@ -15,6 +15,8 @@ from hpctherm.wang_landau.layout import Layout
 
 SPLIT_VISITS = 1000
 RARE_HALF = 0.1
+TRAP_OFFERS = 100  # A cell is a trap if it has refused so many ways out, and taken none,
+TRAP_DEPTH = 10.0  # and its ln g is this far too low.
 MOST_SPLIT_BINS = 4096
 MOST_LISTED_LEVELS = 20_000  # Beyond these, the energies are not discrete after all.
 NEW_LEVEL_DISCOUNT = 3.0  # On its neighbour's ln g. A weight that is too low corrects itself quickly.
@@ -83,6 +85,28 @@ def split(layout: Layout, state: State) -> Bins:
     if not chosen.any() or len(bins) > MOST_SPLIT_BINS:
         return bins
     return replace(bins, cuts=np.union1d(bins.cuts, middles[chosen]))
+
+
+def trap_depths(layout: Layout, state: State) -> np.ndarray:
+    """Return by how much each cell's weight is too low, where that keeps walkers from ever leaving.
+
+    While a level that is hard to find stands empty, the other weights run away from it, and a falling increment can
+    never catch up. The proposals, which no weight affects, tell about where it should be.
+    """
+    depths, band = np.zeros(len(state["ln_g"])), layout.band
+    if "proposed" not in state:
+        return depths
+    proposed, ln_g = state["proposed"], state["ln_g"]
+    offered = proposed[:, :-1].copy()
+    offered[:, band] = 0
+    left = state["accepted"].sum(axis=1) - state["accepted"][:, band]
+    cells = np.flatnonzero((offered.max(axis=1) >= TRAP_OFFERS) & (left == 0))
+    jumps = offered[cells].argmax(axis=1) - band
+    targets = cells + jumps
+    outward = offered[cells, band + jumps] / proposed[cells].sum(axis=1)
+    inward = np.maximum(offered[targets, band - jumps], 1) / np.maximum(proposed[targets].sum(axis=1), 1)
+    depths[cells] = ln_g[targets] - ln_g[cells] - np.log(outward / inward)
+    return np.where(depths > TRAP_DEPTH, depths, 0)
 
 
 def moved_bounds(old: Layout, bins: Bins) -> np.ndarray:

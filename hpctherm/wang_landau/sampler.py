@@ -176,6 +176,7 @@ class WangLandauSampler:
         self.history.move(old.bins.unsplit(), layout.bins.unsplit())
         self.lay_out(layout)
         if state := self.snapshot():
+            before["ln_g"] += regrid.trap_depths(old, before)
             state |= regrid.carried_cells(old, before, layout)
             for name in "best", "best_energies", "schedule":
                 state[name][:] = before[name]
@@ -187,7 +188,7 @@ class WangLandauSampler:
                 state["cargo"][..., FIELD + 2 :] = 0
                 energies = state["cargo"][..., : FIELD + 1].sum(axis=-1)
                 state["tracks"][..., books.LAST_BIN] = layout.bins.locate(energies)
-                if layout.bins.is_listed:
+                if len(layout.bins.levels) != len(old.bins.levels):
                     regrid.reopen(state["schedule"][:, 0])
             regrid.recount(layout, state["ln_g"], state["schedule"][:, 0])
         self.load(state)
@@ -203,6 +204,8 @@ class WangLandauSampler:
             return Layout.of(
                 bins, regrid.moved_bounds(old, bins), self.family.longest_jump(bins), settings.walkers
             ), False
+        if not self.clock.scouting and regrid.trap_depths(old, state).any():
+            return old, False  # The statistics start again.
         seen = state["ln_g"] != UNSEEN
         if not (self.clock.scouting and has_scouted(schedule[0]) and state["histogram"][seen].all()):
             return None, False
