@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpctherm.kernels import replicas
+from hpctherm.kernels.binding import Bound, bind, call_address
 from hpctherm.kernels.bits import Bits, sweep_bits
 from hpctherm.kernels.clusters import Clusters, flip_clusters
 from hpctherm.kernels.dense import Dense, swap_fields, sweep_dense
@@ -16,6 +17,21 @@ from hpctherm.kernels.vector import store
 from hpctherm.kernels.words import copy_spins, pack_spins, swap_spins, unpack_spins
 
 
+class Sweeper(NamedTuple):
+    """What a sweep needs. Its type differs from job to job, so the rounds reach it through a `Bound`."""
+
+    slots: int
+    bond_energy: np.ndarray
+    field_energy: np.ndarray
+    words: np.ndarray
+    bonds: np.ndarray
+    couplings: np.ndarray  # float64: [bond], or [bond][64] where lanes hold different samples.
+    fields: np.ndarray  # float64; empty if there are none.
+    model: Any  # Lanes, Bits or Dense.
+    rule: Any  # Logistic or Table.
+    clusters: Clusters | None
+
+
 class Spins(NamedTuple):
     slots: int
     bond_energy: np.ndarray
@@ -23,26 +39,23 @@ class Spins(NamedTuple):
     words: np.ndarray
     best: np.ndarray
     masks: np.ndarray
-    couplings: np.ndarray  # float64: [bond], or [bond][64] where lanes hold different samples.
-    fields: np.ndarray  # float64; empty if there are none.
-    model: Any  # Lanes, Bits or Dense.
-    rule: Any  # Logistic or Table.
+    sweep: Bound
+    model: Dense | None  # Only a dense sweep remembers anything of the slots.
     probes: Probes
-    clusters: Clusters | None
 
 
 @generic
-def sweep_with(model: Any, spins: Spins, sweeps: int) -> None:
+def sweep_with(model: Any, spins: Sweeper, sweeps: int) -> None:
     sweep_lanes(model, spins.rule, spins.words, spins.bond_energy, spins.slots, sweeps)
 
 
 @sweep_with.register(Bits)
-def sweep_with_bits(model: Bits, spins: Spins, sweeps: int) -> None:
+def sweep_with_bits(model: Bits, spins: Sweeper, sweeps: int) -> None:
     sweep_bits(model, spins.rule, spins.words, spins.bond_energy, sweeps)
 
 
 @sweep_with.register(Dense)
-def sweep_with_fields(model: Dense, spins: Spins, sweeps: int) -> None:
+def sweep_with_fields(model: Dense, spins: Sweeper, sweeps: int) -> None:
     sweep_dense(model, spins.rule, spins.words, spins.bond_energy, spins.slots, sweeps)
 
 
@@ -74,16 +87,26 @@ def move_clusters(moves: Clusters | None, words: np.ndarray, sweeps: int, done: 
     return due
 
 
-@replicas.sweep.register(Spins)
-def sweep(spins: Spins, sweeps: int, done: int) -> None:
+@inline
+def sweep(spins: Sweeper, sweeps: int, done: int) -> None:
     moved = move_clusters(spins.clusters, spins.words, sweeps, done)
     sweep_with(spins.model, spins, sweeps)
     stale = len(spins.couplings) > 0 and (moved or is_due(REFRESH, sweeps, done))
     for word in range(len(spins.words)):
         if stale:
-            store(spins.bond_energy, 64 * word, sum_bonds(spins.words[word], spins.probes.bonds, spins.couplings))
+            store(spins.bond_energy, 64 * word, sum_bonds(spins.words[word], spins.bonds, spins.couplings))
         if len(spins.fields):
             store(spins.field_energy, 64 * word, sum_fields(spins.words[word], spins.fields))
+
+
+@kernel
+def bind_sweep(sweeper: Sweeper, room: np.ndarray) -> int:
+    return bind(sweep, sweeper, room)
+
+
+@replicas.sweep.register(Spins)
+def call_sweep(spins: Spins, sweeps: int, done: int) -> None:
+    call_address(spins.sweep.address, spins.sweep.argument.ctypes.data, sweeps, done)
 
 
 @replicas.observe.register(Spins)

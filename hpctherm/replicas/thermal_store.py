@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hpctherm.kernels.binding import Bound, empty_argument
 from hpctherm.kernels.bits import WORDS, Bits
 from hpctherm.kernels.clusters import Clusters
 from hpctherm.kernels.dense import Dense
 from hpctherm.kernels.draws import CHUNK, make_draws
 from hpctherm.kernels.random import Purpose, keys
 from hpctherm.kernels.spin_observables import Probes, Replicon
-from hpctherm.kernels.spins import Spins
+from hpctherm.kernels.spins import Spins, Sweeper, bind_sweep
 from hpctherm.kernels.thresholds import Logistic, Table
 from hpctherm.kernels.vector import aligned
 from hpctherm.kernels.words import STRETCH, pack_spins
@@ -38,18 +39,27 @@ class ThermalSpinStore(SpinStore):
             model = dense_model(family, place) if family.is_dense else graph.lanes(couplings, family.lane, place.slots)
             super().__init__(graph, place, terms, lambda: couplings, family.tolerance, seed)
             rule_streams = self.streams
+        self.sweeper = Sweeper(
+            place.slots,
+            *self.terms,
+            self.words,
+            graph.bonds,
+            couplings=np.zeros(0) if family.uses_bits else couplings,
+            fields=self.fields,
+            model=model,
+            rule=self.make_rule(rule_streams),
+            clusters=None if family.clusters == "none" else self.make_clusters(seed),
+        )
+        room = empty_argument()
         self.data = Spins(
             place.slots,
             *self.terms,
             self.words,
             self.best,
             masks=np.zeros(len(self.words), np.uint64),
-            couplings=np.zeros(0) if family.uses_bits else couplings,
-            fields=self.fields,
-            model=model,
-            rule=self.make_rule(rule_streams),
+            sweep=Bound(bind_sweep(self.sweeper, room), room),
+            model=model if family.is_dense else None,
             probes=self.make_probes(),
-            clusters=None if family.clusters == "none" else self.make_clusters(seed),
         )
         self.refresh()
 
@@ -109,10 +119,10 @@ class ThermalSpinStore(SpinStore):
         )
 
     def heat(self, betas: np.ndarray, scales: np.ndarray, tuning: bool) -> None:
-        rule, unit = self.data.rule, self.family.lane.unit
+        rule, unit = self.sweeper.rule, self.family.lane.unit
         slope = 2 * betas * scales * unit
-        if self.data.clusters:
-            self.data.clusters.refusal[:] = np.exp(-slope)
+        if self.sweeper.clusters:
+            self.sweeper.clusters.refusal[:] = np.exp(-slope)
         if self.family.uses_bits:
             slope = betas = np.resize(slope[::64], rule.streams.shape[1])
         if isinstance(rule, Table):
@@ -142,7 +152,7 @@ class ThermalSpinStore(SpinStore):
         if not self.family.uses_bits:
             return super().views()
         # A word's one stream stands in the state once for each of its samples.
-        place, streams = self.place, self.data.rule.streams
+        place, streams = self.place, self.sweeper.rule.streams
         shape, step = (len(place.rungs), len(place.samples), place.copies, 4), streams.itemsize
         return {"streams": np.ndarray(shape, np.uint32, streams, 0, (place.copies * step, 0, step, streams.strides[0]))}
 
