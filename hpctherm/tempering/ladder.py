@@ -10,6 +10,8 @@ from hpctherm.replicas.chain import Pairing
 
 DEAD_RATE = 0.01
 AIMED_RATE = 0.4
+LONGEST_GAP = 1e3  # A longer estimate only says that the model freezes somewhere inside the gap.
+FAR_FROM_ZERO = 1e4  # Beta times the fall in energy, over the first gap of a ladder that starts at zero.
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Grid:
 
 def shift_for(betas: np.ndarray) -> float:
     """Spacing is in ln(beta + shift), and only a ladder that starts at zero needs a shift."""
-    return 0.0 if betas[0] else betas[-1] / 50
+    return 0.0 if betas[0] else min(betas[-1] / 50, 10 * betas[1])
 
 
 def geometric(low: float, high: float, count: int) -> np.ndarray:
@@ -74,7 +76,7 @@ def thermal_lengths(betas: np.ndarray, rates: np.ndarray, energies: np.ndarray) 
 
     from_rates = erfcinv(np.clip(rates, DEAD_RATE, 1))
     from_energies = np.sqrt(np.abs(np.diff(betas)[:, None] * np.diff(energies, axis=0))) / 2
-    lengths = np.where(rates < DEAD_RATE, np.maximum(from_rates, from_energies), from_rates).max(axis=1)
+    lengths = np.where(rates < DEAD_RATE, np.clip(from_energies, from_rates, LONGEST_GAP), from_rates).max(axis=1)
     return np.maximum(lengths, 0.01 * np.median(lengths) + 1e-4)  # Frozen pairs always swap.
 
 
@@ -102,6 +104,9 @@ def adapt(rule: str, betas: np.ndarray, rates: np.ndarray, energies: np.ndarray,
             count = min(needed, 4 * count)
     if rule == "none":
         return geometric(betas[0], betas[-1], count)
+    if betas[0] == 0 and betas[1] * (fall := np.abs(energies[0] - energies[1]).max()) > FAR_FROM_ZERO and count > 2:
+        # Cutting that gap into equal parts would take an epoch for each decade or two.
+        return np.append(0, geometric(1 / fall, betas[-1], count - 1))
     if rule == "inverse-rate":
         return respace(betas, 1 / (rates.min(axis=1) + 0.02), count, cubic=False)
     return respace(betas, lengths, count, cubic=True)

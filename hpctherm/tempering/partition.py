@@ -61,8 +61,10 @@ def partition_function(record: Record, traffic: Traffic, allowance: np.ndarray) 
     elif direct and excursions.COUNTS[0] in record.names:
         share = allowed_share(record)
         direct, why_not = is_counted(record.mean(excursions.COUNTS[excursions.LOST]), share.error), UNCOUNTED
-        start = start + share.value if direct else 0.0
-        found = found.widened(share.error * direct)
+        if direct:
+            found = Measured(found.replicates + share.value, np.hypot(found.error, share.error))
+        else:
+            start = 0.0
     found = Measured(found.replicates + start, found.error).widened(allowance)
 
     absolute = direct or bridged

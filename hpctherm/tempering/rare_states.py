@@ -7,14 +7,13 @@ import numpy as np
 
 from hpctherm.tempering.record import Record
 
-RARE = 0.01  # A state counts if it is this much less likely than on the hotter rung,
-NEGLIGIBLE = 1e-3  # and is expected at least this often in the run.
+NEGLIGIBLE = 1e-3  # A state is left out if the whole run expects it less often than this.
 BURST = 8  # About how many measurements one visit lasts, as its replica lingers on the rungs nearby.
 MOST_POINTS = 2**20  # Of the series, over all the hotter rungs that are consulted. It bounds the time.
 
 
 class Sightings(NamedTuple):
-    """Points of the series that are rare on a colder rung."""
+    """Points of the series that are rarer on a colder rung."""
 
     cell: np.ndarray  # That rung and the sample, as one index.
     chance: np.ndarray  # The share of that rung's weight that the point stands for.
@@ -24,9 +23,11 @@ class Sightings(NamedTuple):
 class RareStates:
     def __init__(self, record: Record, ln_z: np.ndarray) -> None:
         self.record, self.ln_z, self.count = record, ln_z, record.count("energy")
-        distances = [3**power for power in range(8) if 3**power < len(record.grid.betas)]
+        distances = 2 ** np.arange((len(record.grid.betas) - 1).bit_length())
         affordable = max(MOST_POINTS // max(record.series[..., 0].size, 1), 1)
-        self.sightings = [self.sight(distance) for distance in distances[:affordable]]
+        if affordable < len(distances):
+            distances = distances[(2 * np.arange(affordable) + 1) * len(distances) // (2 * affordable)]
+        self.sightings = [self.sight(distance) for distance in distances]
 
     def sight(self, distance: int) -> Sightings:
         record, step = self.record, distance * len(self.record.grid.scales)
@@ -36,7 +37,7 @@ class RareStates:
         gap = (record.grid.beta[step:] - record.grid.beta[:-step])[:, None]
         offset = self.ln_z[:-step] - self.ln_z[step:] - gap * record.reference[:-step]
         log_weights = offset[..., None] - gap[..., None] * series[..., 0]
-        chosen = (log_weights < np.log(RARE)) & (log_weights > np.log(NEGLIGIBLE / self.count))
+        chosen = (log_weights < 0) & (log_weights > np.log(NEGLIGIBLE / self.count))
         rung, sample, _ = np.nonzero(chosen)
         energy, *observed = series[chosen].T
         energy = energy + record.reference[rung, sample] - record.reference[rung + step, sample]

@@ -1,0 +1,104 @@
+"""Runs that look steady but have not mixed must fail, and sound ones must pass."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import assert_agrees, assert_identical, lattice, started, temper, walk
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hpctherm
+from hpctherm import Ising
+from hpctherm.analysis.mixing import stuck_numbers
+from hpctherm.replicas.place import Place
+from hpctherm.replicas.trace import MOMENTS, UNTAKEN, Trace, next_moment
+
+# The slow direction lies across the axes, and adds so little to the energy that no average shows it.
+STIFF = """\
+import numpy as np
+def start(): return np.zeros(2)
+def energy(x): return 0.25 * ((x[0] + x[1]) ** 2 + ((x[0] - x[1]) / 1e5) ** 2)
+"""
+FREE = """\
+import numpy as np
+def start(): return np.zeros(3)
+def energy(x): return (x[0] - x[1]) ** 2 + np.cos(x[2] - x[1])
+"""
+
+
+def system(source):
+    Path("system.py").write_text(source)
+    return {"kind": "python", "path": "system.py"}
+
+
+def failed(result):
+    return {check.name: check.message for check in result.checks if not check.passed}
+
+
+def test_a_slow_coordinate_fails_under_both_methods():
+    ladder = temper(system(STIFF), t_min=1, t_max=10)
+    assert ladder.energy[-1] < 0.6 and "keep their coordinate 0" in failed(ladder)["mixing"]  # It should be 1.
+    assert "keep their coordinate 0" in failed(walk(system(STIFF), energy_max=20, steps=3e6))["mixing"]
+
+
+def test_coordinates_that_nothing_confines_may_drift():
+    assert temper(system(FREE), betas=[1, 2, 4], sweeps=20_000).passed
+
+
+def test_replicas_of_a_system_start_apart():
+    (tile,) = started({"model": system(STIFF), "tempering": {"betas": [1, 2, 3, 4]}}).tiles
+    states = tile.store.data.states
+    assert len(np.unique(states, axis=0)) == len(states) - 1 and np.sum(~states.any(axis=1)) == 2
+
+
+@pytest.mark.parametrize("field", [0.0, 0.1])
+def test_a_bond_that_the_hottest_rung_cannot_break_fails_with_a_single_copy(field):
+    """Sites 0 and 1 never turn over, nor do 2 and 3. Replicas still swap freely, and every series is steady."""
+    model = Ising.from_edges([(0, 1), (2, 3), (1, 2), (3, 4)], [1e3, 1e3, 0.1, 1], field)
+    assert list(failed(temper(model, betas=np.linspace(0.1, 1, 12), copies=1, sweeps=10_000))) == ["mixing"]
+    assert temper(model, beta_min=1e-4, beta_max=1, copies=1, sweeps=10_000).passed
+
+
+def test_a_ferromagnet_that_never_turns_over_has_mixed_enough():
+    assert temper(lattice(8, 8), betas=[0.9, 1.0], sweeps=10_000, warmup=10_000).passed
+
+
+def test_correlated_time_bins_are_no_drift():
+    settings = {"t_min": 0.6, "t_max": 2, "rungs": 8, "adapt": "none", "copies": 2, "swap_every": 10, "warmup": 20_000}
+    runs = [
+        temper(lattice(4, 4, 4, couplings="pm") | {"seed": 1}, seed, sweeps=20_000, **settings) for seed in range(60)
+    ]
+    assert [failed(result) for result in runs if not result.passed] == []
+
+
+@given(st.integers(0, 1000), st.floats(0.9, 1))
+def test_memory_is_found_and_its_absence_is_not(seed, memory):
+    noise = np.random.default_rng(seed).standard_normal((32, 12, 20))
+    slow = noise.copy()
+    for moment in range(1, 12):
+        slow[:, moment] = memory * slow[:, moment - 1] + np.sqrt(1 - memory**2) * noise[:, moment]
+    assert stuck_numbers(slow).all() and not stuck_numbers(noise).any()
+
+
+@given(st.integers(1, 3000))
+def test_a_trace_keeps_evenly_spaced_moments(rounds):
+    trace, now = Trace(Place(range(1), 1), np.zeros((1, 1))), 0
+    while (now := next_moment(now)) <= rounds:
+        trace.take(now, np.full((1, 1), now), np.zeros(1))
+    kept = trace.features[trace.labels != UNTAKEN].ravel()
+    assert min(rounds, MOMENTS // 2) <= len(kept) and rounds < kept[-1] + kept[0]
+    np.testing.assert_array_equal(kept, kept[0] * np.arange(1, len(kept) + 1))
+
+
+@pytest.mark.parametrize("kind", ["spins", "system"])
+def test_extending_a_run_lengthens_a_warmup_that_ended_too_soon(kind, monkeypatch):
+    monkeypatch.setattr("hpctherm.tempering.warmup.AFFORDABLE_UPDATES", 1)
+    model = lattice(8, 8) if kind == "spins" else system(FREE)
+    job, ladder = {"seed": 1, "model": model}, {"betas": np.linspace(0.2, 0.6, 200), "copies": 1}
+    short = hpctherm.run(job | {"output": "run.h5", "tempering": ladder | {"sweeps": 256}}, quiet=True)
+    extended = hpctherm.run(job | {"output": "run.h5", "tempering": ladder | {"sweeps": 5000}}, quiet=True)
+    assert extended["ladder/warmup"] > short["ladder/warmup"] + 256
+    assert_identical(extended, hpctherm.run(job | {"tempering": ladder | {"sweeps": 5000}}, quiet=True))
+    if kind == "system":
+        assert_agrees(extended, "heat_capacity", 0.5 + extended.beta**2 / 2 * (1 - 3 * extended.beta**2 / 8), 1e-2, 5)
