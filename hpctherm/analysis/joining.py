@@ -8,6 +8,7 @@ from scipy.sparse import csgraph
 
 WEAKEST = 1e-8  # Relative to the strongest link; a wider range would be lost to rounding.
 NEWTON_STEPS = 3  # From least squares, which is a few errors off at worst.
+FEW_MOVES = 5
 
 
 class Links(NamedTuple):
@@ -103,6 +104,11 @@ def balance(count: int, traffic: Traffic, spare: Links) -> np.ndarray:
         ln_g = fit(rise + excess / damped, damped)
     influence = traffic.up[usable] * (downward / weights)[:, None] - traffic.down[usable] * (upward / weights)[:, None]
     influence -= traffic.exposures[usable]
+    # A count that has stayed near zero by chance shows no scatter, so it is given that of the moves that it lacks.
+    lacking = np.flatnonzero(np.where(excess < 0, up, down) < FEW_MOVES)
+    scatter = np.sqrt(np.abs(excess) / influence.shape[1]) * np.where(excess < 0, downward, upward) / weights
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(lacking), influence.shape[1]))
+    influence[lacking] += scatter[lacking, None] * signs
     influence -= influence.mean(axis=1, keepdims=True)
     links = Links(lower, upper, with_replicates(np.zeros(len(lower)), influence), weights)
     return ln_g + join(count, links, spare._replace(differences=spare.differences - plain.differences))

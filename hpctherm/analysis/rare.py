@@ -23,6 +23,13 @@ def from_skewed_replicates(values: np.ndarray) -> Estimate:
     return Estimate(value, error * (shift + np.sqrt(1 + shift**2)))
 
 
+def from_curved_replicates(values: np.ndarray) -> Estimate:
+    """Where a formula is stationary in its inputs, the scatter vanishes, and the second order is all the error."""
+    value, error = from_skewed_replicates(values)
+    curvature = (len(values) - 2) * np.mean(values[1:] - value, axis=0)  # The jackknife's estimate of the bias.
+    return Estimate(value, np.hypot(error, REACH * curvature))
+
+
 def exponentiated(value: np.ndarray, error: np.ndarray) -> Estimate:
     """Take an estimate of a logarithm back. The truth may lie farther above than below."""
     return Estimate(np.exp(value), np.exp(value) * np.expm1(REACH * error) / REACH)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpctherm.analysis.jackknife import Estimate, from_replicates, replicates
-from hpctherm.analysis.rare import effective_count, from_skewed_replicates
+from hpctherm.analysis.rare import effective_count, from_curved_replicates, from_skewed_replicates
 from hpctherm.errors import InputError
 
 NEGLIGIBLE_EDGE = 1e-5  # The weight at a cut, relative to the peak's, that leaves averages unharmed.
@@ -82,7 +82,7 @@ class Spectrum(NamedTuple):
         """Return the quantities of DESCRIPTIONS. Their errors include what the bins, the cuts and rounding hide."""
         if self.obstacle(temperature):
             return Estimate(*np.full((2, len(DESCRIPTIONS)), np.nan))
-        value, error = from_skewed_replicates(averages(temperature, *self.tilted(temperature, slice(None))))
+        value, error = from_curved_replicates(averages(temperature, *self.tilted(temperature, slice(None))))
         doubts = []
         if self.bin_width:
             doubts.append(self.tilted(temperature, slice(1), doubt=True))
