@@ -51,7 +51,7 @@ def counts_of(model, result):
     return counts[counts > 0]
 
 
-@pytest.mark.parametrize("strong", [1e8, 1e9])
+@pytest.mark.parametrize("strong", [1e8, 1e9, 1e12])
 def test_states_just_beyond_an_edge_are_counted(strong):
     model = Ising.from_edges([(0, 1), (1, 2), (2, 3)], [strong, -1, 1])
     result = walk(model, steps=2e6)
@@ -135,7 +135,7 @@ def test_one_wrong_level_among_many_fails_its_check(monkeypatch):
         return ln_g
 
     monkeypatch.setattr(Density, "wang_landau", property(spoil))
-    monkeypatch.setattr(Density, "mended", property(lambda density: spoil(density)[0]))
+    monkeypatch.setattr(Density, "mended", property(lambda density: spoil(density)[:1]))
     assert failed(walk(lattice(8, 8), steps=1e8)) == {"estimates"}
 
 

@@ -20,6 +20,9 @@ from hpctherm.replicas.spins import SpinFamily, SpinStore
 
 MAX_JUMP = 126  # Bins. It is counted in a byte.
 MAX_LEVEL_JUMP = 512  # Levels are binned if one flip can pass more of them than this.
+SLIGHT = 1e-10  # Of the largest energy. Rounding may blur the effect of so weak a coupling.
+LEAST_SLACK = 1e-13  # Of the same: what rounding adds up to between two refreshes.
+ODD_FRACTION = 0.382
 
 
 class FlatSpinFamily(SpinFamily):
@@ -66,13 +69,19 @@ class FlatSpinFamily(SpinFamily):
         bottom, top = max(bottom, -self.bound), min(top, self.bound)
         if self.gap and not width:
             return Bins.of_levels(bottom, top, self.gap, self.model.energy(np.ones(self.size, np.int8)))
+        is_free = not width and low is None and high is None
         if not width:
             typical = math.sqrt((2 * np.sum(self.model.couplings**2) + np.sum(self.model.fields**2)) / self.size)
             width = round_width(min(typical / 2, max(top - bottom, typical / 10) / 50))
         anchor = low if low is not None else high or 0.0
+        sizes = np.abs(np.append(self.model.couplings, self.model.fields))
+        weakest = sizes[sizes > 0].min(initial=np.inf)
+        if is_free and weakest < SLIGHT * self.bound:  # Round edges would cut through clusters of nearly equal levels.
+            anchor = ODD_FRACTION * width
         exact_top = high is not None and high <= self.bound
         bins = Bins.covering((bottom, top), width, anchor, self.bound, SUMMED_ROUNDING, exact_top=exact_top)
-        return replace(bins, count=len(bins))  # The last bin is made whole.
+        slack = min(bins.slack, max(weakest / 4, LEAST_SLACK * self.bound))  # It must not take in the next level.
+        return replace(bins, count=len(bins), slack=slack)  # The last bin is made whole.
 
     @property
     def step_seconds(self) -> float:

@@ -91,15 +91,15 @@ class Density:
 
     @cached_property
     def mended(self) -> np.ndarray:
-        """ln g from those, on the user's grid."""
+        """ln g from those, as one row."""
         slopes = self.slopes(self.mended_weights)
         slopes = slopes._replace(differences=slopes.differences[:, :1])
-        return self.merged(self.normalised(join(len(self.bins), slopes)))[0]
+        return self.normalised(join(len(self.bins), slopes))
 
     @cached_property
     def wang_landau_error(self) -> np.ndarray:
         found = from_replicates(self.merged(self.wang_landau))
-        return np.hypot(found.error, found.value - self.mended)
+        return np.hypot(found.error, found.value - self.merged(self.mended)[0])
 
     @cached_property
     def transition_matrix_error(self) -> np.ndarray:
@@ -145,9 +145,14 @@ class Density:
         """Errors are noisy too, so the Wang-Landau estimate is taken only if it is clearly the better."""
         return self.settings.schedule == "1/t" and rms(self.wang_landau_error) < 0.7 * rms(self.transition_matrix_error)
 
-    @property
+    @cached_property
     def best(self) -> np.ndarray:
-        return self.wang_landau if self.prefers_weights else self.transition_matrix
+        """The weights' lasting error is added to their replicates as scatter, so that all that follows inherits it."""
+        if not self.prefers_weights:
+            return self.transition_matrix
+        signs = (-1.0) ** np.arange(self.layout.groups)
+        scatter = np.append(0, signs - signs.mean()) / np.sqrt(self.layout.groups - 1)
+        return self.wang_landau + scatter[:, None] * (self.mended - self.wang_landau[0])
 
     @cached_property
     def error(self) -> np.ndarray:

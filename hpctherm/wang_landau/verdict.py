@@ -63,7 +63,7 @@ def judge_estimates(density: Density) -> Check:
     weights = density.merged(density.wang_landau)
     errors = density.wang_landau_error
     if density.settings.schedule == "halving":  # Its weights are known to be off, so the visits must make up for that.
-        weights, errors = density.mended[None], from_replicates(weights).error
+        weights, errors = density.merged(density.mended), from_replicates(weights).error
     gaps = density.merged(density.transition_matrix)[0] - weights[0]
     noise = np.hypot(density.transition_matrix_error, errors)
     scores = np.abs(gaps) / noise
