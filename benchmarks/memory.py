@@ -50,5 +50,22 @@ def wang_landau():
     compare("wang_landau", {"steps": 1e5}, cases)
 
 
+def tempering():
+    ladder = {"beta_min": 0.5, "beta_max": 1.25, "sweeps": 100}
+    short, bits = ladder | {"rungs": 16, "warmup": 20}, lattice(3, 3, 3, couplings="pm", samples=16)
+    glass, well = lattice(3, 3, 3, couplings="gaussian"), {"kind": "well", "dimension": 1000}
+    potts = {"kind": "potts", "shape": [128, 128], "states": 3}
+    cases = [
+        ("64^3 Gaussian", glass | {"shape": [64] * 3}, glass, short | {"copies": 16}),
+        ("40^3, automatic rungs", glass | {"shape": [40] * 3}, glass, ladder | {"warmup": 400}),
+        ("8^3 +-J, 2,048 samples", bits | {"shape": [8] * 3, "samples": 2048}, bits, short),
+        ("8^3 Gaussian, 512 samples", glass | {"shape": [8] * 3, "samples": 512}, glass | {"samples": 64}, short),
+        ("3^3, 2,048 rungs", glass, glass, short | {"rungs": 2048, "sweeps": 2000}),
+        ("well in 1,000 dimensions", well, well, short | {"rungs": 32, "copies": 8, "sweeps": 20}),
+        ("Potts 128 x 128", potts, potts, short | {"rungs": 32, "copies": 8, "warmup": 0, "sweeps": 16}),
+    ]
+    compare("tempering", {"betas": [0, 1], "copies": 2, "warmup": 0, "sweeps": 20}, cases)
+
+
 if __name__ == "__main__":
-    main("Memory", wang_landau)
+    main("Memory", tempering, wang_landau)

@@ -6,7 +6,9 @@ CANCELLATION = 1e-13  # The rounding of a long sum of M^4, relative to it. Takin
 
 
 def variance(mean: np.ndarray, square: np.ndarray) -> np.ndarray:
-    return np.maximum(square - mean**2, 0)
+    """Rounding may not take it below zero. An imaginary part, which carries a derivative, is left as it is."""
+    excess = square - mean**2
+    return excess - np.minimum(np.real(excess), 0)
 
 
 def connected_binder(m1: np.ndarray, m2: np.ndarray, m3: np.ndarray, m4: np.ndarray) -> np.ndarray:

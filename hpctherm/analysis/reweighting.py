@@ -160,6 +160,9 @@ def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimat
         found = {name: np.full((2, len(wanted)), np.nan) for name in names}
         for (name, target), curves in parts.items():
             found[name][:, target] = over_samples(curves)
+    # The samples' ln Z may have more noise in common than their series show.
+    nearest = np.abs(betas - wanted[:, None]).argmin(axis=1)
+    found["ln_z"][1] = np.maximum(found["ln_z"][1], result["ln_z_error"][rungs][nearest])
     return {name: Estimate(*each) for name, each in found.items()}
 
 

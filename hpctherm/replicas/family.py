@@ -92,6 +92,9 @@ class ThermalFamily(Family, Protocol):
     def widths(self, samples: int, chains: int) -> list[int]:
         """Cut samples into blocks."""
 
+    def thermal_length(self, hottest: float, coldest: float) -> float:
+        """Guess the integral of half the energy's standard deviation over beta, which sets the number of rungs."""
+
     def memory(self, slots: float, blocks: int) -> float: ...
 
     def store(self, place: Place, terms: np.ndarray, seed: int) -> ThermalStore:

@@ -24,6 +24,7 @@ TABLE_SIZES = 3, 6, 10  # Past ten levels, computing a threshold is quicker than
 BIT_KERNEL_SAMPLES = 16
 CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level cache holds.
 DENSE_DEGREE = 125  # Plus 0.35 times the sites: where keeping local fields beats summing them.
+FREEZING = 1.6  # Beta times the RMS local field, where a cubic glass has lost half the spread of its energy.
 WATCHED_IN_ONE, WATCHED_IN_MANY = 512, 64  # Products of spins that are traced, in each sample.
 
 
@@ -143,6 +144,14 @@ class ThermalSpins(SpinFamily):
         if 128 * len(self.graph.bonds) * np.dtype(self.lane.dtype).itemsize > CACHED_COUPLINGS:
             widest = next(2**k for k in range(7) if round_up(chains * 2**k, 64) <= 1.2 * chains * 2**k)
         return [widest] * (samples // widest) + [2**k for k in range(6) if samples % widest >> k & 1]
+
+    def thermal_length(self, hottest: float, coldest: float) -> float:
+        """The spread of the energy is exact at beta = 0, and falls about as 1 / (1 + (beta / freezing)^2)."""
+        bonds, fields = (float(terms @ terms) for terms in (self.model.couplings, self.model.fields))
+        freezing = FREEZING / (math.sqrt((2 * bonds + fields) / self.size) or 1.0)
+        return (
+            math.sqrt(bonds + fields) * freezing * (math.atan(coldest / freezing) - math.atan(hottest / freezing)) / 2
+        )
 
     def memory(self, slots: float, blocks: int) -> float:
         per_lane = 0 if self.samples == 1 else 1 if self.uses_bits else 64

@@ -1,5 +1,6 @@
 """Replicas of a general system at fixed temperatures."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -90,6 +91,10 @@ class ThermalSystem(SystemFamily):
 
     def widths(self, samples: int, chains: int) -> list[int]:
         return [1]
+
+    def thermal_length(self, hottest: float, coldest: float) -> float:
+        """Each number of the state is taken to add a heat capacity of a half, as in a harmonic well."""
+        return math.sqrt(self.size / 2) * math.log(coldest / (hottest or coldest / 100)) / 2
 
     def memory(self, slots: float, blocks: int) -> float:
         return 2.0 * slots * self.packed_size

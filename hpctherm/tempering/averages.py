@@ -44,11 +44,19 @@ def not_measured(record: Record) -> Measured:
     )
 
 
+def bare(found: Measured) -> Measured:
+    """Return a quantity with the error of its scatter alone."""
+    return found._replace(error=from_replicates(found.replicates, in_time=True).error)
+
+
 def thermal_error(record: Record, found: Measured) -> np.ndarray:
     """Return the error that the average over samples would have if the same samples were run again."""
     variance = np.sum(found.error**2, axis=1) / record.family.samples**2
     if record.family.uses_bits:  # Samples that share draws have a little noise in common.
-        variance = np.maximum(variance, from_replicates(found.replicates.mean(axis=-1), in_time=True).error ** 2)
+        together = from_replicates(found.replicates.mean(axis=-1), in_time=True).error ** 2
+        # They may also all miss the same rare event.
+        missed = np.mean(found.error**2 - bare(found).error ** 2, axis=1) / -(-record.family.samples // 64)
+        variance = np.maximum(variance, together + missed)
     return np.sqrt(variance)
 
 

@@ -27,7 +27,7 @@ class RareStates:
         affordable = max(MOST_POINTS // max(record.series[..., 0].size, 1), 1)
         if affordable < len(distances):
             distances = distances[(2 * np.arange(affordable) + 1) * len(distances) // (2 * affordable)]
-        self.sightings = [self.sight(distance) for distance in distances]
+        self.sightings = [self.sight(distance) for distance in distances.tolist()]
 
     def sight(self, distance: int) -> Sightings:
         record, step = self.record, distance * len(self.record.grid.scales)

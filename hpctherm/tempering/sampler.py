@@ -22,7 +22,7 @@ from hpctherm.tempering import ladder
 from hpctherm.tempering.bridge import bridge
 from hpctherm.tempering.ladder import Grid
 from hpctherm.tempering.record import Record, Traffic, with_rows
-from hpctherm.tempering.tile import Sizes, Tile, places_of
+from hpctherm.tempering.tile import Tile, peak_memory, places_of
 from hpctherm.tempering.warmup import Warmup, is_settled
 
 log = logging.getLogger("hpctherm")
@@ -69,13 +69,13 @@ class TemperingSampler:
     def plan(self) -> Plan:
         family, grid, copies = self.family, self.grid, self.settings.copies
         slots = grid.rungs * copies * family.samples
-        per_slot = Sizes.of(family, grid.rungs, copies).bytes_per_slot(copies)
         most = len(grid.betas) * -(-family.samples // family.sample_unit)
         share = 1 / min(self.team.size, most)
-        blocks = len(family.widths(math.ceil(family.samples * share), grid.rungs * copies))
-        saving = 2.5 * slots * (family.packed_size + per_slot)
-        memory = family.memory(slots * share, blocks) + slots * share * per_slot + saving
+        memory = peak_memory(family, grid.rungs, copies, share)
         require_memory(memory, f"{grid.rungs:,} rungs x {copies:,} copies x {family.samples:,} samples of this model")
+        if self.clock.round == 0 and self.settings.adapts and not self.settings.rungs:  # Tuning may add many rungs.
+            expected = ladder.rungs_needed(family.thermal_length(grid.betas[0], grid.betas[-1]))
+            memory = max(memory, peak_memory(family, expected * len(grid.scales), copies, share))
         sweep = max(slots * share, 64) * max(family.size, 32) * family.update_cost  # Vectors are never less full.
         if self.settings.swap_every > (longest := max(int(LONGEST_ROUND / sweep), USUAL_ROUND)):
             raise InputError(

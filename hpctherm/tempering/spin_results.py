@@ -14,6 +14,7 @@ from hpctherm.tempering.averages import (
     RUNG,
     Measured,
     averaged,
+    bare,
     identity,
     kept_replicates,
     measure,
@@ -28,6 +29,8 @@ TOO_FROZEN = "NaN on rungs where its denominator fluctuated too seldom to be mea
 TOO_FEW_COPIES = "in a field it needs connected correlations of the overlap, from four copies; raise tempering.copies"
 TOO_OLD = "in a field it needs measurements that this run's first version did not take; start a new run"
 FROZEN_CLUSTER = 6  # Spins that one unseen event may turn over, where no hotter rung has shown the usual ones.
+SPARSE = 0.15  # A relative error from which a power rests on few excitations.
+LARGEST_POWER = 2.0  # About that of an excitation of half of all spins.
 SHARED_NOISE = 3  # How far a histogram of correlated values may stray, in errors of independent ones.
 
 
@@ -115,13 +118,15 @@ class SpinResults:
     def power(self, row: str, formula: Callable[..., Any] = identity, *more: str) -> Measured:
         """Measure a squared Fourier component, which on a cold rung is zero but for rare excitations."""
         found, count = measure(self.record, formula, row, *more), self.record.count(row)
-        # The scatter tells the size of an excitation. A rung that has met too few takes it from the hotter one.
-        event = np.where(found.value > 0, np.minimum(found.error**2 * count / found.value, 4), 0)
-        across = len(self.record.grid.scales)
-        for rung in range(across, len(event)):
-            is_sparse = ~(found.error[rung] < 0.1 * found.value[rung])
-            event[rung] = np.maximum(event[rung], event[rung - across] * is_sparse)
+        # The scatter tells the size of an excitation, unless too few were met.
+        event = np.where(found.error < SPARSE * found.value, found.error**2 * count / found.value, LARGEST_POWER)
         return found.widened(MISSED * np.maximum(event, (2 * self.flipped / self.family.size) ** 2) / count)
+
+    def replicon_power(self, row: str) -> Measured:
+        """Its terms need two copies to leave the usual state at once. The overlap, which needs one, tells how often."""
+        found, overlap = self.power(row), measure(self.record, identity, "overlap")
+        spread = np.sqrt(order.variance(overlap.value, self.record.mean("overlap2")))
+        return found._replace(error=np.maximum(found.error, spread * overlap.error))
 
     def add_overlaps(self) -> None:
         record, size = self.record, self.family.size
@@ -134,7 +139,7 @@ class SpinResults:
             self.add("overlap", "<q>", self.overlap_moment("overlap"))
             found = not_measured(record)
             if not self.cannot_measure(("replicon",), "spin_glass_susceptibility"):
-                found = self.power("replicon")
+                found = self.replicon_power("replicon")
             self.add("spin_glass_susceptibility", "sum_ij (<s_i s_j> - <s_i><s_j>)^2 / N", times(size, found))
             nothing = np.full(len(self.beta), np.nan)
             self.entries |= estimate("results/overlap_binder", nothing, nothing, description, RUNG)
@@ -174,7 +179,7 @@ class SpinResults:
             return self.overlap_moment("overlap2"), self.power("wave")
         if self.cannot_measure(("replicon",), "wave_power", "correlation_length"):
             return not_measured(self.record), not_measured(self.record)
-        return self.power("replicon"), self.power("replicon_wave")
+        return self.replicon_power("replicon"), self.replicon_power("replicon_wave")
 
     def add_length(self, source: str, uniform: Measured, wave: Measured) -> None:
         record, side = self.record, self.family.planes.shape[1]
@@ -197,11 +202,6 @@ class SpinResults:
 
 def times(factor: float, found: Measured) -> Measured:
     return Measured(factor * found.replicates, factor * found.error)
-
-
-def bare(found: Measured) -> Measured:
-    """Return a quantity with the error of its scatter alone."""
-    return found._replace(error=from_replicates(found.replicates, in_time=True).error)
 
 
 def overlap_distribution(record: Record) -> Entries:

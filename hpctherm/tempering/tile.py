@@ -1,5 +1,6 @@
 """One block of a rank's slots: some rungs of some samples, with their counters and measurements."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from hpctherm.tempering.ladder import Grid
 
 THOROUGH_SWEEPS = 10  # Overlaps cost about a sweep, and change more slowly than that.
 OVERLAP_CLASSES = 65
+SAVING_COPIES = 2.5  # Of the state: gathered, in the file that is built in memory, and in parts by the analysis.
 
 
 class Sizes(NamedTuple):
@@ -42,6 +44,14 @@ class Sizes(NamedTuple):
     def bytes_per_slot(self, copies: int) -> float:
         by_rung = 8 * self.bins * self.rows + 4 * self.overlap_bins * self.overlap_classes
         return by_rung / copies + 8 * self.points * self.series_rows + 16 * self.rows + self.trace_bytes + 300
+
+
+def peak_memory(family: ThermalFamily, rungs: int, copies: int, share: float) -> float:
+    """Return the bytes that rank 0 needs while it saves, if it holds this share of the slots."""
+    slots, per_slot = rungs * copies * family.samples, Sizes.of(family, rungs, copies).bytes_per_slot(copies)
+    blocks = len(family.widths(math.ceil(family.samples * share), rungs * copies))
+    saving = SAVING_COPIES * slots * (family.packed_size + per_slot)
+    return family.memory(slots * share, blocks) + slots * share * per_slot + saving
 
 
 def places_of(family: ThermalFamily, grid: Grid, copies: int, rank: int, ranks: int) -> list[Place]:
