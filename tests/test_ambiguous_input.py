@@ -209,3 +209,10 @@ def test_other_models_of_dimod_are_refused(model):
 def test_objects_that_cannot_be_read_rightly_are_refused(given, format, message):
     with pytest.raises(InputError, match=message):
         hpctherm.solve(given, format)
+
+
+def test_the_heading_of_unnamed_columns_is_not_taken_for_a_term():
+    terms = "0,2,-1.0\n1,2,-1.0\n2,3,1.0\n3,4,1.0\n"
+    with pytest.raises(InputError, match=r"line 1: `0,1,2` may be how pandas"):
+        read("0,1,2\n" + terms)
+    assert optimum(read("i,j,weight\n" + terms)) == -2 and optimum(read("i,j,weight\n0,1,2\n" + terms)) == -1

@@ -11,7 +11,7 @@ import numpy as np
 from hpctherm.errors import InputError
 from hpctherm.models.ising import Ising, Objective, finite, square_matrix
 from hpctherm.models.listing import Header, Listing, read_listing
-from hpctherm.models.lookalikes import refuse_matrix, refuse_size_line
+from hpctherm.models.lookalikes import refuse_matrix, refuse_numbered_columns, refuse_size_line
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def read_instance(path: Path, format: str | None, maximize: bool = False, proble
         refuse_size_line(listing, rows)
     if format != "orlib":
         refuse_matrix(listing, header, rows, has_diagonal=format != "maxcut")
+        refuse_numbered_columns(listing)
     if header and len(header.counts) == 2:
         pairs = np.count_nonzero(rows[:, 0] != rows[:, 1])
         if header.counts[1] != len(rows) and (header.counts[1] != pairs or not format.startswith("ising")):

@@ -28,6 +28,7 @@ FAILED_CELL = re.compile(r"#(N/A|NV|NAME\?|[A-Z/0]{3,8}!)(?=$|[\s,;])")  # As a 
 POINT_AFTER_SEMICOLON = re.compile(r'^[^#%\na-z]*;[ "]*(?P<number>[^\s;"#]*\.[^\s;"#]*)', re.MULTILINE)
 THOUSANDS = re.compile(r"\D?[1-9]\d{0,2}\.\d{3}")
 MATRIX_MARKET = re.compile(r"\W*MatrixMarket\s+matrix", re.IGNORECASE)
+UNNAMED_COLUMNS = re.compile(r'"?0"?[,;]"?1"?[,;]"?2"?\n')
 WEIGHT_NAME = re.compile(r"(?i:w|weights?|values?|couplings?|bias|coefficients?|[jqw]_?ij)|Q")
 SPELLING = str.maketrans({'"': " ", "\N{MINUS SIGN}": "-", "\ufeff": " ", "\u200b": None, "\x1a": " "})
 
@@ -49,6 +50,7 @@ class Listing:
     vartype: tuple[int, str] | None = None
     titles: int = 0
     names_weight: bool = False  # Whether a title calls the third column a weight.
+    has_numbered_columns: bool = False  # Whether the first line is 0,1,2.
     has_decimal_point: bool = False  # Whether some point after a semicolon cannot be marking thousands.
     maybe_thousands: tuple[int, str] | None = None  # The first that can, with its line.
 
@@ -201,6 +203,7 @@ def read_listing(path: Path) -> Listing:
     listing, line = Listing(path, Comments(path)), 1
     try:
         for block in blocks_of(path):
+            listing.has_numbered_columns |= line == 1 and bool(UNNAMED_COLUMNS.match(block))
             listing.read_block(block, line)
             line += block.count("\n")
             require_memory(line * BYTES_PER_LINE, f"{path}, with over {line:,} lines,")

@@ -1,4 +1,4 @@
-"""Files of three columns that are not lines of `i j w`: a 3 x 3 matrix, and a listing under a size line."""
+"""Files of three columns that are not lines of `i j w`: a 3 x 3 matrix, and a listing under a line that is no term."""
 
 import logging
 
@@ -52,3 +52,9 @@ def refuse_size_line(listing: Listing, rows: np.ndarray) -> None:
             "and if it is a term, move it to the end",
         )
     log.warning(f"{listing.path}, line {line:.0f}: {shown} is taken as a term; as a size line, its count is wrong")
+
+
+def refuse_numbered_columns(listing: Listing) -> None:
+    if listing.has_numbered_columns:
+        remedy = "if so, write `i,j,weight` in its place, and else above it"
+        raise listing.error(1, f"`0,1,2` may be how pandas heads unnamed columns; {remedy}")
