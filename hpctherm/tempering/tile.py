@@ -17,6 +17,7 @@ from hpctherm.tempering.ladder import Grid
 
 THOROUGH_SWEEPS = 10  # Overlaps cost about a sweep, and change more slowly than that.
 OVERLAP_CLASSES = 65
+RARE_STATE_BYTES = 150  # For each point of the series that is searched for rare states.
 SAVING_COPIES = 2.5  # Of the state: gathered, in the file that is built in memory, and in parts by the analysis.
 
 
@@ -48,10 +49,16 @@ class Sizes(NamedTuple):
 
 def peak_memory(family: ThermalFamily, rungs: int, copies: int, share: float) -> float:
     """Return the bytes that rank 0 needs while it saves, if it holds this share of the slots."""
-    slots, per_slot = rungs * copies * family.samples, Sizes.of(family, rungs, copies).bytes_per_slot(copies)
+    slots, sizes = rungs * copies * family.samples, Sizes.of(family, rungs, copies)
+    per_slot = sizes.bytes_per_slot(copies)
     blocks = len(family.widths(math.ceil(family.samples * share), rungs * copies))
     saving = SAVING_COPIES * slots * (family.packed_size + per_slot)
-    return family.memory(slots * share, blocks) + slots * share * per_slot + saving
+    return (
+        family.memory(slots * share, blocks)
+        + slots * share * per_slot
+        + saving
+        + RARE_STATE_BYTES * min(slots * sizes.points, 2**19)
+    )
 
 
 def places_of(family: ThermalFamily, grid: Grid, copies: int, rank: int, ranks: int) -> list[Place]:
