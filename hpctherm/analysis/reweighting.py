@@ -42,25 +42,36 @@ class Mixture:
         self.spins = in_blocks(result["series/magnetization"][rungs, samples]) if has_spins(result) else None
         self.ln_z, self.ln_z_error = (by_sample(result, name)[samples, rungs] for name in ("ln_z", "ln_z_error"))
         self.betas = result["beta"][rungs]
-        self.log_mixture = np.full_like(self.energy, -np.inf)
-        for beta, each in zip(self.betas, self.ln_z.T, strict=True):
-            logs = -beta * self.energy - (each + beta * self.origin)[:, None, None]
-            self.log_mixture = np.logaddexp(self.log_mixture, logs - np.log(len(rungs)))
+        self.log_density = self.log_density_for(self.ln_z)
+        # In a short run the errors of ln Z matter too. They are tried by moving each step by its own.
+        steps = np.sqrt(np.abs(np.diff(self.ln_z_error**2, axis=1, prepend=self.ln_z_error[:, :1] ** 2)))
+        self.moved_log_density = self.log_density_for(self.ln_z + steps.cumsum(axis=1))
 
-    def weights(self, beta: float) -> tuple[np.ndarray, np.ndarray]:
+    def log_density_for(self, ln_z: np.ndarray) -> np.ndarray:
+        """Return ln of the mixture's weight at each point."""
+        total = np.full_like(self.energy, -np.inf)
+        for beta, each in zip(self.betas, ln_z.T, strict=True):
+            total = np.logaddexp(total, -beta * self.energy - (each + beta * self.origin)[:, None, None])
+        return total - np.log(len(self.betas))
+
+    def weights(self, beta: float, log_density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each point's weight, and the replicates of ln Z + beta * origin."""
-        logs = -beta * self.energy - self.log_mixture
+        logs = -beta * self.energy - log_density
         peak = logs.max(axis=(1, 2))
         weights = np.exp(logs - peak[:, None, None])
         return weights, np.log(replicates(weights.sum(axis=2).T, weights.shape[2])) + peak
 
-    def at(self, beta: float) -> dict[str, Curve]:
-        weights, ln_z = self.weights(beta)
+    def nearest(self, beta: float) -> int:
+        return int(np.abs(self.betas - beta).argmin())
+
+    def curves(self, beta: float, log_density: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Return each quantity as [replicate][sample], and the effective number of points."""
+        weights, ln_z = self.weights(beta, log_density)
         totals = weights.sum(axis=2).T
         effective = totals.sum(axis=0) ** 2 / np.sum(weights**2, axis=(1, 2))
         # The nearest rung knows its own ln Z far better than the series does, so only the step from there is taken.
-        nearest = int(np.abs(self.betas - beta).argmin())
-        step = ln_z - self.weights(self.betas[nearest])[1] - (beta - self.betas[nearest]) * self.origin
+        nearest = self.nearest(beta)
+        step = ln_z - self.weights(self.betas[nearest], log_density)[1] - (beta - self.betas[nearest]) * self.origin
 
         def centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             centre = np.sum(weights * values, axis=(1, 2)) / totals.sum(axis=0)
@@ -93,25 +104,25 @@ class Mixture:
                 square, fourth = means(self.spins**2, 2)
                 curves |= {"second_moment": square, "binder": order.binder(square, fourth)}
             curves["susceptibility"] = beta * order.variance(first, second)
-        return self.with_errors(curves, beta, effective >= FEWEST_POINTS, self.ln_z_error[:, nearest])
+        return curves, effective
 
-    def with_errors(
-        self, curves: dict[str, np.ndarray], beta: float, supported: np.ndarray, rung_error: np.ndarray
-    ) -> dict[str, Curve]:
+    def at(self, beta: float) -> dict[str, Curve]:
+        curves, effective = self.curves(beta, self.log_density)
+        moved, _ = self.curves(beta, self.moved_log_density)
         # Only hotter rungs see a rare excitation more often than this temperature does.
         count = self.energy[0].size // len(self.betas) * max(np.count_nonzero(self.betas <= beta), 1)
         unseen = self.excitations.allowances(np.array(beta), count)
-        errors = {
-            name: np.hypot(from_replicates(values, in_time=True).error, unseen.get(name, 0))
-            for name, values in curves.items()
-        }
-        errors["ln_z"] = np.hypot(errors["ln_z"], rung_error)
+        errors = {}
+        for name, values in curves.items():
+            scatter = from_replicates(values, in_time=True).error
+            errors[name] = np.sqrt(scatter**2 + (moved[name][0] - values[0]) ** 2 + unseen.get(name, 0) ** 2)
+        errors["ln_z"] = np.hypot(errors["ln_z"], self.ln_z_error[:, self.nearest(beta)])
         if "binder" in curves:
             second = curves.pop("second_moment")[0], errors["second_moment"]
             errors["binder"] = binder_error(curves["binder"][0], errors["binder"], *second, unseen)
         found = {}
         for name, values in curves.items():
-            error = np.where(supported, errors[name], np.nan)
+            error = np.where(effective >= FEWEST_POINTS, errors[name], np.nan)
             bias = (len(values) - 2) * (values[1:].mean(axis=0) - values[0])  # The series of many samples are short.
             value = values[0] - np.clip(bias, -error, error)
             found[name] = Curve(value, error, values.sum(axis=1))
