@@ -148,11 +148,11 @@ def test_angles_are_tempered_rightly_and_wang_landau_asks_for_their_domain():
         walk(rotor, steps=1e5)
 
 
-def test_a_cut_through_a_base_density_is_not_called_absolute():
+def test_a_cut_through_a_base_density_counts_the_mass_beyond_it():
     source = BOWL + "def log_density(x): return -x[0] ** 2 - x[1] ** 2\ndef log_volume(): return np.log(np.pi)"
     result = walk(system(source), energy_max=2, bin_width=1, steps=1e6)
-    assert not result["density/absolute"]
-    assert_agrees(result, "ln_g", np.log(special.softmax([0, -1])))
+    assert result["density/absolute"]
+    assert_agrees(result, "ln_g", np.log(np.pi * -np.diff(np.exp([0, -1, -2]))))
 
 
 def test_a_walk_on_int8_that_runs_in_python_has_the_right_energies():

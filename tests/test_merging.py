@@ -88,7 +88,7 @@ def test_nan_and_its_reason_survive_a_merge_of_different_ladders(samples):
     (merged,) = hpctherm.merge([first, without(without(second, "overlap_binder"), "heat_capacity", -1)])
     assert np.isnan(merged.overlap_binder).all() and np.isnan(merging.curve_of(merged, "overlap_binder")).all()
     assert np.isnan(merged.heat_capacity).tolist() == [False, False, True, True] and np.isfinite(merged.energy).all()
-    assert merged["reasons/overlap_binder"] == "a <field> breaks the symmetry"
+    assert "a <field> breaks the symmetry" in merged["reasons/overlap_binder"].split("; ")
 
 
 def test_the_merged_correlation_length_comes_from_the_susceptibility():

@@ -268,7 +268,7 @@ def test_slow_saves_become_rarer_by_default():
 def test_an_exception_on_one_rank_ends_them_all():
     Path("faulty.py").write_text(
         "import numpy as np\ndef start(): return np.zeros(2)\ndef energy(x):\n"
-        "    if x[0] > 20:\n        raise ValueError('only the hottest rung gets here')\n    return x @ x\n"
+        "    if 20 < x[0] < 20 + 1e-4:\n        raise ValueError('only the hottest rung gets here')\n    return x @ x\n"
     )
     Path("job.toml").write_text(
         '[model]\nkind = "python"\npath = "faulty.py"\n[tempering]\nbetas = [0.01, 5, 6, 7]\nsweeps = 1e12'

@@ -149,8 +149,9 @@ def test_reweighting_matches_pymbar_and_enumeration():
     energies = (result["series/energy"][:, 0] + result["series/reference"][..., None]).ravel()
     mbar = MBAR(np.outer(result.beta, energies), np.full(6, len(energies) // 6))
     theirs = mbar.compute_expectations(energies, np.outer(between, energies), compute_uncertainty=False)["mu"]
-    # Both use the same series, but pymbar takes each rung's ln Z from that too, and not from the whole run.
-    assert np.all(np.abs(found["energy"].value[:4] - theirs) < 2 * found["energy"].error[:4])
+    entries = result.entries | {"results/ln_z": result.entries["results/ln_z"]._replace(values=-mbar.f_k)}
+    with_their_ln_z = hpctherm.Result(result.path, entries, result.attributes).thermodynamics(1 / between)
+    np.testing.assert_allclose(with_their_ln_z["energy"].value, theirs, atol=5e-3)  # Ours has its bias taken out.
     assert np.all(np.abs(result.ln_z - result.ln_z[0] + mbar.f_k) < 0.05)
     exact = exact_rungs(model, type("Rungs", (), {"beta": between, "scale": np.ones(4)}))
     for name, (value, error) in found.items():

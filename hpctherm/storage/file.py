@@ -23,6 +23,7 @@ from hpctherm.storage.migrations import migrated
 
 FORMAT_VERSION = 2
 USER_BLOCK = 512
+LARGE = 1 << 16  # Bytes. A larger array of zeros, as most are before measuring, is left to HDF5's fill value.
 HEADER = re.compile(rb"(hpctherm format (\d+)\n)sha256 ([0-9a-f]{64})\n")
 
 
@@ -37,9 +38,12 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
         file.attrs.update(attributes | {"format_version": FORMAT_VERSION})
         for name, (values, description, axes) in entries.items():
             array = np.asarray(values)
-            dataset = file.create_dataset(
-                name, data=array.astype(h5py.string_dtype()) if array.dtype.kind == "U" else array
-            )
+            if array.dtype.kind == "U":
+                array = array.astype(h5py.string_dtype())
+            if array.nbytes > LARGE and not array.any():
+                dataset = file.create_dataset(name, array.shape, array.dtype, fillvalue=0)
+            else:
+                dataset = file.create_dataset(name, data=array)
             dataset.attrs["description"] = description
             dataset.attrs["axes"] = " ".join(axes)
         for name, entry in entries.items():

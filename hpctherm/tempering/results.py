@@ -43,14 +43,22 @@ def summarise(record: Record, traffic: Traffic, warmup: int) -> tuple[Entries, l
             np.array(excitations), f"for the errors of curves: {', '.join(Excitations._fields)}"
         ),
         "series/reference": Entry(record.reference, "add this to /series/energy", axes[:2]),
-        "series/energy": Entry(record.series[..., 0], "E less the reference, at even steps over the run", axes),
+        "series/energy": Entry(
+            narrowed(record.series[..., 0]), "E less the reference, at even steps over the run", axes
+        ),
     }
     if "magnetization" in record.names:
-        entries["series/magnetization"] = Entry(record.series[..., 1], "M at the same moments", axes)
+        entries["series/magnetization"] = Entry(narrowed(record.series[..., 1]), "M at the same moments", axes)
     if len(passing) > 1:
         entries["samples/equilibrated"] = Entry(passing, "whether the sample passes its checks", ("sample",))
         entries["samples/round_trips"] = Entry(traffic.round_trips, "round trips while measuring", ("sample",))
     return entries, checks
+
+
+def narrowed(series: np.ndarray) -> np.ndarray:
+    """Halve the room that a series takes, where that loses nothing, as with whole numbers."""
+    single = series.astype(np.float32)
+    return single if np.array_equal(single, series) else series
 
 
 def ladder_entries(record: Record, traffic: Traffic) -> Entries:
