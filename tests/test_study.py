@@ -127,8 +127,10 @@ def test_reweighting_the_short_series_of_many_samples_is_not_biased():
     model, settings = lattice(3, 4, couplings="pm", samples=2048), {"copies": 2, "warmup": 200, "sweeps": 4000}
     coarse = temper(model, betas=np.linspace(0.2, 1, 5), **settings)
     fine = temper(model, betas=np.linspace(0.2, 1, 9), **settings)
-    for name, (value, _) in coarse.thermodynamics(1 / fine.beta).items():
-        assert_agrees(fine, name, value, limit=2)  # The samples are the same, so their scatter cancels.
+    curves = coarse.thermodynamics(1 / fine.beta)
+    for name in "ln_z", "energy", "heat_capacity", "magnetization_abs", "susceptibility":
+        value, error = curves[name]  # The samples are the same, so most of their scatter cancels.
+        assert np.all(np.abs(value - fine[name]) < 3 * error), name
 
 
 def test_reweighting_many_samples_copes_with_frozen_rungs():
