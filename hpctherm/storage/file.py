@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import io
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
     image = io.BytesIO()
     with h5py.File(image, "w", userblock_size=USER_BLOCK) as file:
         file.attrs.update(attributes | {"format_version": FORMAT_VERSION})
+        with_axes = []
         for name, (values, description, axes) in entries.items():
             array = np.asarray(values)
             if array.dtype.kind == "U":
@@ -46,8 +48,8 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
                 dataset = file.create_dataset(name, data=array)
             dataset.attrs["description"] = description
             dataset.attrs["axes"] = " ".join(axes)
-        for name, entry in entries.items():
-            name_axes(file[name], entry.axes)
+            with_axes.append((name, dataset, axes))
+        name_axes(file, with_axes)
     content, title = image.getbuffer(), f"hpctherm format {FORMAT_VERSION}\n".encode()
     digest = hashlib.sha256(title)
     digest.update(content[USER_BLOCK:])
@@ -55,16 +57,20 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
     return content
 
 
-def name_axes(dataset: h5py.Dataset, axes: tuple[str, ...]) -> None:
+def name_axes(file: h5py.File, datasets: list[tuple[str, h5py.Dataset, tuple[str, ...]]]) -> None:
     """Attach dimension scales, from which xarray and netCDF take the names of axes."""
-    for dimension, axis, length in zip(dataset.dims, axes, dataset.shape, strict=False):
-        if axis not in dataset.parent:
-            dataset.parent[axis] = np.arange(length)
-            dataset.parent[axis].attrs.update(description=f"the number of the {axis}", axes=axis)
-        if not (scale := dataset.parent[axis]).is_scale:
-            scale.make_scale(axis)
-        if scale != dataset:
-            dimension.attach_scale(scale)
+    scales: dict[str, h5py.Dataset] = {}
+    for name, dataset, axes in datasets:
+        for index, axis in enumerate(axes[: dataset.ndim]):
+            path = posixpath.join(posixpath.dirname(name), axis)
+            if path not in scales:
+                if path not in file:
+                    file[path] = np.arange(dataset.shape[index])
+                    file[path].attrs.update(description=f"the number of the {axis}", axes=axis)
+                scales[path] = file[path]
+                scales[path].make_scale(axis)
+            if path != name:
+                dataset.dims[index].attach_scale(scales[path])
 
 
 def write(path: Path, content: memoryview, previous: Path | None = None, like: Path | None = None) -> None:

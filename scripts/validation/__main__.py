@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from validation import summary
+from validation import false_alarms, summary
 from validation.jobs import FAMILIES, METHODS, Job
 from validation.running import run_jobs
 
@@ -41,12 +41,15 @@ def describe(job, outcome, keep):
 @click.option("--family", "families", type=click.Choice(FAMILIES), multiple=True, help="Skip the other families.")
 @click.option("--method", type=click.Choice(list(METHODS)), help="Skip the other method.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Where failing jobs are saved.")
-def main(seed, systems_seed, count, processes, only, families, method, keep):
+@click.option("--sound-runs", type=click.IntRange(1), help="Instead, count the false alarms of this many seeds.")
+def main(seed, systems_seed, count, processes, only, families, method, keep, sound_runs):
     """Run random small jobs, and hold every estimate against an exact answer."""
     if seed is None:
         seed = secrets.randbelow(10**9)
     if systems_seed is None:
         systems_seed = seed
+    if sound_runs:
+        sys.exit(not false_alarms.are_rare(range(seed, seed + sound_runs), processes))
     if method == "wang_landau" and set(families) == {"samples"}:
         raise click.UsageError("Wang-Landau takes only one sample")
     print(f"--seed {seed} --systems-seed {systems_seed}", flush=True)
