@@ -7,7 +7,7 @@ from pathlib import Path
 
 from common import BIN, heading, lattice, show, timed
 
-from hpctherm.jobfile import validate
+from hpctherm.job.reading import validate
 from hpctherm.runtime.build import build_method
 from hpctherm.runtime.checkpoints import Checkpoints
 from hpctherm.runtime.team import Ranks

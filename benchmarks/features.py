@@ -14,7 +14,7 @@ import numpy as np
 from common import BIN, lattice, main, run, show, timed
 
 import hpctherm
-from hpctherm.models.instances import instance_lines
+from hpctherm.graphs.files.instances import instance_lines
 
 LADDER = {"beta_min": 0.3, "beta_max": 1.2, "rungs": 16, "copies": 4}
 RNG = np.random.default_rng(1)

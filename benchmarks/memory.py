@@ -9,7 +9,7 @@ from common import lattice, main, show
 PROBE = """
 import json, resource, sys
 import hpctherm
-from hpctherm.jobfile import validate
+from hpctherm.job.reading import validate
 from hpctherm.runtime.build import build_method
 from hpctherm.runtime.team import Ranks
 

@@ -10,7 +10,7 @@ import tracemalloc
 import numpy as np
 from common import BIN, heading, lattice, show, timed
 
-from hpctherm.jobfile import validate
+from hpctherm.job.reading import validate
 from hpctherm.runtime.build import build_method
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import SLICE

@@ -8,7 +8,7 @@ import numpy as np
 from common import data_file, main, run, show, timed
 
 import hpctherm
-from hpctherm.models.instances import read_instance
+from hpctherm.graphs.files.instances import read_instance
 
 CUTS = {
     "G1.txt": 11624,
@@ -165,7 +165,7 @@ def dense():
 
 def ladders():
     """What respacing and the scale axis do, at the same number of rungs."""
-    from hpctherm.jobfile import validate
+    from hpctherm.job.reading import validate
     from hpctherm.runtime.build import build_method
     from hpctherm.runtime.team import Ranks
 
@@ -200,7 +200,7 @@ def ladders():
             for seed in range(15):
                 method = build_method(validate(job, name), seed, Ranks())
                 method.start()
-                while not method.done and method.tiles[0].ladder.best_energy[:64].min() > target:
+                while not method.done and method.blocks[0].ladder.best_energy[:64].min() > target:
                     method.advance(max(20, method.clock.round // 20))
                 needed.append(method.clock.round)
             rows.append([name, variant, int(np.median(needed)), int(run(**job)["ladder/round_trips"])])

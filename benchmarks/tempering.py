@@ -36,8 +36,8 @@ def dwave(side, couplings):
     import dimod
     from dwave.samplers import SimulatedAnnealingSampler
 
-    from hpctherm.models.ising import Disorder
-    from hpctherm.models.lattice import lattice_bonds
+    from hpctherm.graphs.ising import Disorder
+    from hpctherm.graphs.lattice import lattice_bonds
 
     bonds, sweeps = lattice_bonds((side,) * 3), 10**8 // side**3
     quadratic = *bonds.T, -Disorder(couplings, 1, 1).draw(0, len(bonds))

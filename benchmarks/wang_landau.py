@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from common import lattice, main, on_ranks, run, show, timed
 
-from hpctherm.analysis.exact import square_ln_g
+from hpctherm.graphs.exact import square_ln_g
 
 SIDE, SEEDS, STEPS = 32, 36, 2 * 10**9
 

@@ -65,7 +65,7 @@ def drop_unwritable_errors() -> None:
 
 
 def duration(text: str) -> float:
-    from hpctherm.job import seconds
+    from hpctherm.job.values import seconds
 
     with contextlib.suppress(ValueError):
         return float(text)
@@ -119,7 +119,7 @@ def example(name: str | None) -> None:
 @overrides
 def check(path: Path, overrides: tuple[str, ...]) -> None:
     """Validate a job, and say what it needs."""
-    from hpctherm.jobfile import read_jobs
+    from hpctherm.job.reading import read_jobs
     from hpctherm.runtime.build import build_method
     from hpctherm.runtime.checkpoints import flatten
 
@@ -143,7 +143,7 @@ def run(path: Path, overrides: tuple[str, ...], quiet: bool) -> None:
     """Run a job, or resume it if its output exists."""
     signals.handle(signals.note)
     began = time.monotonic()
-    from hpctherm.jobfile import read_jobs
+    from hpctherm.job.reading import read_jobs
     from hpctherm.runtime.run import agreed_jobs, execute
     from hpctherm.storage.result import load
 
@@ -255,8 +255,8 @@ def export(path: Path, sample: int, overrides: tuple[str, ...]) -> None:
     """Print an Ising model's couplings and fields, in the format ising-minus."""
 
     def work() -> None:
-        from hpctherm.jobfile import read_jobs
-        from hpctherm.models.instances import instance_lines
+        from hpctherm.graphs.files.instances import instance_lines
+        from hpctherm.job.reading import read_jobs
         from hpctherm.runtime.run import model
 
         sys.stdout.writelines(instance_lines(model(read_jobs(path, overrides)), sample))

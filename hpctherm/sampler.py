@@ -4,14 +4,14 @@ from typing import Any
 
 import dimod
 
-from hpctherm.models.foreign import as_bqm
-from hpctherm.models.ising import Ising
+from hpctherm.graphs.foreign import as_bqm
+from hpctherm.graphs.ising import Ising
+from hpctherm.methods.search.sampler import Goal
 from hpctherm.runtime import signals
 from hpctherm.runtime.progress import speaking
 from hpctherm.runtime.run import raise_if_cancelled
 from hpctherm.runtime.solve import DEFAULT_SECONDS, Stopwatch, conduct
 from hpctherm.runtime.team import Ranks
-from hpctherm.tempering.search import Goal
 
 # SimulatedAnnealingSampler takes these. They are accepted, so that this can stand in for it, and have no effect.
 ANNEALING_ONLY = (

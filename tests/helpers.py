@@ -10,8 +10,8 @@ import pytest
 
 import hpctherm
 from hpctherm import Ising
-from hpctherm.analysis.exact import enumerate_states
-from hpctherm.jobfile import validate
+from hpctherm.graphs.exact import enumerate_states
+from hpctherm.job.reading import validate
 from hpctherm.runtime.build import build_method, build_model
 from hpctherm.runtime.team import Ranks
 

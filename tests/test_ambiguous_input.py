@@ -11,7 +11,7 @@ from scipy import sparse
 
 import hpctherm
 from hpctherm import InputError, Ising
-from hpctherm.models.instances import read_instance
+from hpctherm.graphs.files.instances import read_instance
 from hpctherm.runtime.solve import read_problem
 from hpctherm.sampler import HpcthermSampler
 

@@ -17,7 +17,7 @@ from helpers import cli, data_file
 
 import hpctherm
 from hpctherm.cli import main
-from hpctherm.job import seconds
+from hpctherm.job.values import seconds
 
 JOB = """seed = 1
 [model]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import assert_agrees, lattice, model_of, scores, temper
 
-from hpctherm.analysis.exact import enumerate_states
+from hpctherm.graphs.exact import enumerate_states
 
 BETAS = [0.2, 0.35, 0.5]
 

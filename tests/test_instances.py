@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from hpctherm import InputError, Ising
-from hpctherm.models.instances import FORMATS, read_instance
+from hpctherm.graphs.files.instances import FORMATS, read_instance
 
 CLEAN = "4 3\n1 2 1.5\n2 3 -2\n1 3 0.25\n"
 

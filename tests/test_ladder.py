@@ -4,7 +4,7 @@ from helpers import lattice, temper
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hpctherm.tempering import ladder
+from hpctherm.methods.tempering import ladder
 
 
 @given(

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from hpctherm import InputError
-from hpctherm.kernels import cache
-from hpctherm.kernels.hooks import probe
-from hpctherm.models import modules, objects
-from hpctherm.models.system import System
-from hpctherm.models.trial import energy_of
+from hpctherm.simd import cache
+from hpctherm.systems.hooks import probe
+from hpctherm.systems.loading import modules, objects
+from hpctherm.systems.system import System
+from hpctherm.systems.trial import energy_of
 
 HEAD = """\
 import collections, dataclasses, enum, functools, math, types
@@ -106,7 +106,7 @@ def test_keys_and_fingerprints_are_the_same_in_another_process():
     for path, body in zip(paths, kinds.values(), strict=True):
         path.write_text(HEAD + "k = 1\n" + body + ENERGY)
     program = (
-        "import pathlib, sys\nfrom hpctherm.models.system import System\n"
+        "import pathlib, sys\nfrom hpctherm.systems.system import System\n"
         "for name in sys.argv[1:]: print((each := System(pathlib.Path(name), {})).key, each.fingerprint())"
     )
     env = os.environ | {"PYTHONHASHSEED": "7"}
@@ -202,7 +202,7 @@ def test_cached_code_of_two_processes_does_not_mix():
         + "@numba.njit\ndef f(x): return k * x if x < 2 else f(x - 1) * f(x - 2)\ndef energy(x): return f(x[0] + 1)"
     )
     program = (
-        "import pathlib, sys\nfrom hpctherm.models.system import System\n"
+        "import pathlib, sys\nfrom hpctherm.systems.system import System\n"
         "for k in sys.argv[1:]: print(System(pathlib.Path('system.py'), {'k': int(k)}).evaluate('energy', [1.5]))"
     )
     env = os.environ | {"HPCTHERM_CACHE": "cache"}
@@ -214,7 +214,7 @@ def test_cached_code_of_two_processes_does_not_mix():
 
 def test_cached_code_does_not_ask_for_the_module_of_another_file():
     program = (
-        "import pathlib, hpctherm.models.system as s; s.System(pathlib.Path('system.py'), {}).evaluate('energy', [1])"
+        "import pathlib, hpctherm.systems.system as s; s.System(pathlib.Path('system.py'), {}).evaluate('energy', [1])"
     )
     for comment in "# One.", "# Two.":
         Path("system.py").write_text(HEAD + "def energy(x): return np.sum(x * x)\n" + comment)

@@ -11,10 +11,10 @@ from helpers import assert_identical, command, lattice, random_graph
 
 import hpctherm
 from hpctherm import HpcthermError, InputError
+from hpctherm.methods.tempering.sampler import TemperingSampler
 from hpctherm.runtime import signals
 from hpctherm.storage import file
 from hpctherm.storage.output import Output
-from hpctherm.tempering.sampler import TemperingSampler
 
 LADDER = {"betas": [0.3, 0.8], "warmup": 200, "save_every": 100}
 

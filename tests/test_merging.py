@@ -10,7 +10,7 @@ from helpers import lattice, random_graph, temper
 import hpctherm
 from hpctherm import InputError, Result
 from hpctherm.analysis import order
-from hpctherm.method import Entry
+from hpctherm.core.entries import Entry
 from hpctherm.report import merging, page, study, tables
 from hpctherm.storage import file
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import hpctherm
 from hpctherm import Ising
 from hpctherm.analysis.mixing import stuck_numbers
-from hpctherm.replicas.place import Place
-from hpctherm.replicas.trace import MOMENTS, UNTAKEN, Trace, next_moment
+from hpctherm.core.patch import Patch
+from hpctherm.core.trace import MOMENTS, UNTAKEN, Trace, next_moment
 
 # The slow direction lies across the axes, and adds so little to the energy that no average shows it.
 STIFF = """\
@@ -47,8 +47,8 @@ def test_coordinates_that_nothing_confines_may_drift():
 
 
 def test_replicas_of_a_system_start_apart():
-    (tile,) = started({"model": system(STIFF), "tempering": {"betas": [1, 2, 3, 4]}}).tiles
-    states = tile.store.data.states
+    (block,) = started({"model": system(STIFF), "tempering": {"betas": [1, 2, 3, 4]}}).blocks
+    states = block.store.data.states
     assert len(np.unique(states, axis=0)) == len(states) - 1 and np.sum(~states.any(axis=1)) == 2
 
 
@@ -83,7 +83,7 @@ def test_memory_is_found_and_its_absence_is_not(seed, memory):
 
 @given(st.integers(1, 3000))
 def test_a_trace_keeps_evenly_spaced_moments(rounds):
-    trace, now = Trace(Place(range(1), 1), np.zeros((1, 1))), 0
+    trace, now = Trace(Patch(range(1), 1), np.zeros((1, 1))), 0
     while (now := next_moment(now)) <= rounds:
         trace.take(now, np.full((1, 1), now), np.zeros(1))
     kept = trace.features[trace.labels != UNTAKEN].ravel()
@@ -93,7 +93,7 @@ def test_a_trace_keeps_evenly_spaced_moments(rounds):
 
 @pytest.mark.parametrize("kind", ["spins", "system"])
 def test_extending_a_run_lengthens_a_warmup_that_ended_too_soon(kind, monkeypatch):
-    monkeypatch.setattr("hpctherm.tempering.warmup.AFFORDABLE_UPDATES", 1)
+    monkeypatch.setattr("hpctherm.methods.tempering.warmup.AFFORDABLE_UPDATES", 1)
     model = lattice(8, 8) if kind == "spins" else system(FREE)
     job, ladder = {"seed": 1, "model": model}, {"betas": np.linspace(0.2, 0.6, 200), "copies": 1}
     short = hpctherm.run(job | {"output": "run.h5", "tempering": ladder | {"sweeps": 256}}, quiet=True)

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from helpers import started
 
-from hpctherm.kernels import windows as books
-from hpctherm.kernels.moves.step import Mix, propose, reverse
-from hpctherm.kernels.normal import fill_normal
-from hpctherm.models import systems
-from hpctherm.models.system import System
+from hpctherm.methods.wang_landau import books
+from hpctherm.simd.normal import fill_normal
+from hpctherm.systems import built_in as systems
+from hpctherm.systems.moves.step import Mix, propose, reverse
+from hpctherm.systems.system import System
 
 RANGE = {"energy_min": 0, "energy_max": 1, "bin_width": 0.1, "split_bins": False, "steps": 1e12}
 WELL = Path(systems.__file__).with_name("well.py")

@@ -19,9 +19,9 @@ from helpers import assert_identical, cli, command, lattice, random_graph, start
 
 import hpctherm
 from hpctherm import HpcthermError, InputError
-from hpctherm.kernels.exchange import LABEL
+from hpctherm.core.exchange import LABEL
+from hpctherm.methods.tempering.sampler import TemperingSampler
 from hpctherm.runtime.timing import Timer
-from hpctherm.tempering.sampler import TemperingSampler
 
 LADDER = {"beta_min": 0.2, "beta_max": 1.5, "sweeps": 3000}
 JOB = {"seed": 3, "output": "run.h5", "model": random_graph(), "tempering": LADDER}
@@ -168,9 +168,9 @@ def test_deleting_the_output_frees_its_name_for_another_job():
 
 
 FAULTS = {
-    "energies": lambda tile: np.invert(tile.store.words[0, :1], out=tile.store.words[0, :1]),
-    "labels": lambda tile: tile.chain.cargo[LABEL].fill(0),
-    "not finite": lambda tile: tile.tally.sums.fill(np.nan),
+    "energies": lambda block: np.invert(block.store.words[0, :1], out=block.store.words[0, :1]),
+    "labels": lambda block: block.exchange.cargo[LABEL].fill(0),
+    "not finite": lambda block: block.tally.sums.fill(np.nan),
 }
 
 
@@ -181,7 +181,7 @@ def corrupt_at_the_end(monkeypatch, fault, times):
         done = advance(sampler, rounds)
         if sampler.done and left[0]:
             left[0] -= 1
-            FAULTS[fault](sampler.tiles[0])
+            FAULTS[fault](sampler.blocks[0])
         return done
 
     monkeypatch.setattr(TemperingSampler, "advance", corrupting)
@@ -285,7 +285,7 @@ def test_a_launcher_that_does_not_match_is_caught_before_any_file_is_touched():
 
 
 def test_the_compile_cache_may_be_damaged_or_unwritable(tmp_path):
-    code = "from helpers import *; from hpctherm.replicas.graph import Graph; print(Graph(random_graph()).position)"
+    code = "from helpers import *; from hpctherm.spins.ising.graph import Graph; print(Graph(random_graph()).position)"
 
     def attempt(cache):
         env = os.environ | {"HPCTHERM_CACHE": str(cache), "PYTHONPATH": str(Path(__file__).parent)}

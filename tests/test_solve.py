@@ -15,7 +15,7 @@ from helpers import cli, data_file, random_graph
 
 import hpctherm
 from hpctherm import Ising
-from hpctherm.analysis.exact import enumerate_states
+from hpctherm.graphs.exact import enumerate_states
 from hpctherm.sampler import HpcthermSampler
 
 

@@ -19,8 +19,8 @@ from helpers import (
 
 import hpctherm
 from hpctherm import InputError
-from hpctherm.analysis.exact import enumerate_states
-from hpctherm.models.instances import read_instance
+from hpctherm.graphs.exact import enumerate_states
+from hpctherm.graphs.files.instances import read_instance
 
 LADDER = {"betas": [0.1, 0.3, 0.5, 0.75, 1.0, 1.4], "sweeps": 20_000}
 

@@ -8,9 +8,9 @@ from helpers import assert_agrees, exact_rungs, lattice, model_of, random_graph,
 from scipy import special
 
 from hpctherm import Ising
-from hpctherm.analysis.exact import enumerate_states, square_ln_z, square_thermodynamics
-from hpctherm.replicas.thermal_store import ThermalSpinStore
-from hpctherm.tempering.tile import Tile
+from hpctherm.graphs.exact import enumerate_states, square_ln_z, square_thermodynamics
+from hpctherm.methods.tempering.block import LadderBlock
+from hpctherm.spins.ising.thermal.store import ThermalSpinStore
 
 GRID = {"beta_min": 0.1, "beta_max": 2.0, "rungs": 6, "scales": [0.5, 0.75, 1.0], "sweeps": 50_000}
 
@@ -79,13 +79,13 @@ def test_errors_are_honest_over_100_seeds():
 
 
 def test_the_usual_swap_rule_on_the_scale_axis_is_caught(monkeypatch):
-    heat = Tile.heat
+    heat = LadderBlock.heat
 
-    def delta_beta_only(tile, grid, tuning):
-        heat(tile, grid, tuning)
-        tile.ladder.gaps[:, 0] = tile.ladder.gaps[:, 1]
+    def delta_beta_only(block, grid, tuning):
+        heat(block, grid, tuning)
+        block.ladder.gaps[:, 0] = block.ladder.gaps[:, 1]
 
-    monkeypatch.setattr(Tile, "heat", delta_beta_only)
+    monkeypatch.setattr(LadderBlock, "heat", delta_beta_only)
     result = temper(random_graph(), **GRID)
     assert np.abs(scores(result, "energy", exact_rungs(random_graph(), result)["energy"])).max() > 20
 

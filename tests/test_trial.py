@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from hpctherm import InputError
-from hpctherm.models.system import System
-from hpctherm.models.trial import energy_of, try_out
+from hpctherm.systems.system import System
+from hpctherm.systems.trial import energy_of, try_out
 
 RING = """\
 import numpy as np

@@ -6,8 +6,8 @@ from helpers import assert_agrees, data_file, lattice, model_of, rms, scores, te
 
 import hpctherm
 from hpctherm import InputError, Ising
-from hpctherm.analysis.exact import enumerate_states, square_ln_g, square_thermodynamics
-from hpctherm.wang_landau.block import WindowBlock
+from hpctherm.graphs.exact import enumerate_states, square_ln_g, square_thermodynamics
+from hpctherm.methods.wang_landau.block import WindowBlock
 
 
 def fielded_glass(couplings):
@@ -214,6 +214,6 @@ def test_ranges_that_single_flips_do_not_connect_are_still_right(spec, settings)
 
 def test_a_run_that_makes_no_progress_gives_up(monkeypatch):
     """No histogram is ever this flat."""
-    monkeypatch.setattr("hpctherm.wang_landau.history.HOPELESS", 50)
+    monkeypatch.setattr("hpctherm.methods.wang_landau.history.HOPELESS", 50)
     result = walk(lattice(8, 8), target_error=0.01, flatness=1 - 1e-12)
     assert result.status == "finished" and not result.passed

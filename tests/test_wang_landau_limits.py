@@ -9,12 +9,12 @@ import pytest
 from helpers import assert_agrees, lattice, model_of, rms, scores, started, walk
 
 from hpctherm import InputError, Ising
-from hpctherm.analysis.exact import enumerate_states, square_ln_g
 from hpctherm.analysis.jackknife import replicates
 from hpctherm.analysis.rare import from_skewed_replicates
-from hpctherm.replicas.flat_systems import FlatSystem
-from hpctherm.wang_landau.block import WindowBlock
-from hpctherm.wang_landau.density import Density
+from hpctherm.graphs.exact import enumerate_states, square_ln_g
+from hpctherm.methods.wang_landau.block import WindowBlock
+from hpctherm.methods.wang_landau.density import Density
+from hpctherm.systems.flat.family import FlatSystem
 
 # One system for many tests, since each costs a compilation. Its state is a place on a ring of given energies.
 RING = """

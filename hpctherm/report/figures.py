@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from hpctherm.analysis import transitions
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.analysis.reweighting import reweight
+from hpctherm.methods.tempering.ladder import DEAD_RATE
 from hpctherm.report import study
 from hpctherm.report.merging import side_of
 from hpctherm.report.tables import spaced, with_error
 from hpctherm.storage.result import Result
-from hpctherm.tempering.ladder import DEAD_RATE
 
 LABELS = {
     "energy": "energy",

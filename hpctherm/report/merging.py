@@ -10,8 +10,8 @@ import numpy as np
 
 from hpctherm.analysis import order
 from hpctherm.analysis.jackknife import from_replicates, replicates
+from hpctherm.core.entries import Entries, Entry, estimate
 from hpctherm.errors import InputError
-from hpctherm.method import Entries, Entry, estimate
 from hpctherm.storage.result import Result
 
 log = logging.getLogger("hpctherm")

@@ -7,7 +7,7 @@ import os
 import subprocess
 import time
 
-from hpctherm.job import seconds
+from hpctherm.job.values import seconds
 
 log = logging.getLogger("hpctherm")
 ASK_EVERY = 60.0  # Seconds, at least. The manual of squeue forbids calling it in a loop.

@@ -4,20 +4,22 @@ import math
 from pathlib import Path
 from typing import Any
 
+from hpctherm.core.method import Method
+from hpctherm.core.team import Team
 from hpctherm.errors import require_memory
-from hpctherm.job import InstanceFile, Job, Lattice, Potts, PythonFile
-from hpctherm.method import Method, Team
-from hpctherm.models import systems
-from hpctherm.models.instances import read_instance
-from hpctherm.models.ising import Disorder, Ising
-from hpctherm.models.lattice import lattice_bonds, lattice_model
-from hpctherm.models.system import System
-from hpctherm.replicas.flat_spins import FlatSpinFamily
-from hpctherm.replicas.flat_systems import FlatSystem
-from hpctherm.replicas.thermal_spins import ThermalSpins
-from hpctherm.replicas.thermal_systems import ThermalSystem
-from hpctherm.tempering.sampler import TemperingSampler
-from hpctherm.wang_landau.sampler import WangLandauSampler
+from hpctherm.graphs.files.instances import read_instance
+from hpctherm.graphs.ising import Disorder, Ising
+from hpctherm.graphs.lattice import lattice_bonds, lattice_model
+from hpctherm.job.models import InstanceFile, Lattice, Potts, PythonFile
+from hpctherm.job.schema import Job
+from hpctherm.methods.tempering.sampler import TemperingSampler
+from hpctherm.methods.wang_landau.sampler import WangLandauSampler
+from hpctherm.spins.ising.flat.family import FlatSpinFamily
+from hpctherm.spins.ising.thermal.family import ThermalSpins
+from hpctherm.systems import built_in as systems
+from hpctherm.systems.flat.family import FlatSystem
+from hpctherm.systems.system import System
+from hpctherm.systems.thermal.family import ThermalSystem
 
 BUILT_IN = Path(systems.__file__).parent
 

@@ -8,8 +8,10 @@ import platform
 from pathlib import Path
 from typing import Any
 
+from hpctherm.core.entries import Entry
+from hpctherm.core.method import Method
+from hpctherm.core.state import Arrays
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.method import Entry, Method, State
 from hpctherm.runtime.team import Ranks
 from hpctherm.storage import configurations, file
 from hpctherm.storage.output import Output
@@ -53,7 +55,7 @@ class Checkpoints:
         self.fingerprint = method.family.model.fingerprint()
         output.owner = configurations.owner_of(self.settings)
 
-    def audit(self, state: State) -> None:
+    def audit(self, state: Arrays) -> None:
         def check() -> None:
             if faults := self.method.audit(state):
                 raise Unsound(faults[0])
@@ -65,7 +67,7 @@ class Checkpoints:
         self.audit(state)
         self.team.at_root(lambda: self.write(state, status))
 
-    def write(self, state: State, status: str) -> None:
+    def write(self, state: Arrays, status: str) -> None:
         method, model = self.method, self.method.family.model
         entries, checks = method.summarise(state)
         entries |= {f"model/{name}": Entry(*entry) for name, entry in model.datasets().items()}
@@ -100,7 +102,7 @@ class Checkpoints:
         return found
 
     def resume_from(self, path: Path) -> str:
-        state: State = {}
+        state: Arrays = {}
 
         def read() -> dict[str, Any]:
             entries, attributes = file.read(path, with_state=True)
@@ -152,7 +154,9 @@ class Checkpoints:
             self.team.at_root(functools.partial(self.settle_on, path, failures))
             return status if path == output.path else None
         if failures:
-            self.team.share(InputError(f"{'; '.join(failures)}. No good checkpoint is left, and nothing was changed"))
+            self.team.raise_together(
+                InputError(f"{'; '.join(failures)}. No good checkpoint is left, and nothing was changed")
+            )
         self.team.at_root(self.clear_the_way)
         self.method.start()
         return None

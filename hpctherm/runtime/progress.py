@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from hpctherm.method import Progress
+from hpctherm.core.method import Progress
 
 log = logging.getLogger("hpctherm")
 LONGEST_SILENCE = 600.0

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from hpctherm.core.method import Method
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.job import Job
-from hpctherm.jobfile import jobs_in, read_jobs
-from hpctherm.method import Method
+from hpctherm.job.reading import jobs_in, read_jobs
+from hpctherm.job.schema import Job
 from hpctherm.runtime import signals
 from hpctherm.runtime.build import build_method, build_model
 from hpctherm.runtime.checkpoints import Checkpoints, Unsound, flatten
@@ -42,7 +42,9 @@ def run(job: AnyJob, comm: Any = None, *, quiet: bool = False) -> Any:
     with session(comm, quiet) as team, contextlib.ExitStack() as stack:
         jobs = agreed_jobs(lambda: as_jobs(job), team)
         if any(each.tempering and each.tempering.save_every and not each.output for each in jobs):
-            team.share(InputError("tempering.save_every needs an output, beside which the configurations are kept"))
+            team.raise_together(
+                InputError("tempering.save_every needs an output, beside which the configurations are kept")
+            )
         if not all(each.output for each in jobs):
             folder = Path(team.at_root(lambda: stack.enter_context(tempfile.TemporaryDirectory())))
             jobs = [
@@ -155,7 +157,9 @@ def carry_through(
                 checkpoints.save("finished" if method.done else "stopped" if stop else "running")
             except Unsound as fault:
                 if failed:
-                    team.share(HpcthermError(f"the state failed its check again: {fault}. {output.path} is still good"))
+                    team.raise_together(
+                        HpcthermError(f"the state failed its check again: {fault}. {output.path} is still good")
+                    )
                 log.warning(f"the state in memory failed its check: {fault}; rolling back to {output.path}")
                 checkpoints.resume()
                 failed = True

@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 
 from hpctherm.errors import InputError
-from hpctherm.job import Checkpoint, as_model
-from hpctherm.kernels import cache
-from hpctherm.models.instances import read_instance, read_qubo
-from hpctherm.models.ising import Ising
+from hpctherm.graphs.files.instances import read_instance, read_qubo
+from hpctherm.graphs.ising import Ising
+from hpctherm.job.methods import Checkpoint
+from hpctherm.job.models import as_model
+from hpctherm.methods.search.sampler import Goal, Search
 from hpctherm.runtime import signals
 from hpctherm.runtime.progress import Display
 from hpctherm.runtime.run import advance_until_due, carry_through, choose_seed, raise_if_cancelled, session
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
+from hpctherm.simd import cache
 from hpctherm.storage.output import Output
-from hpctherm.tempering.search import Goal, Search
 
 log = logging.getLogger("hpctherm")
 DEFAULT_SECONDS = 60.0
@@ -98,7 +99,9 @@ def find(
         problem = model.fingerprint(), model.value_of(np.ones(model.size, np.int8))  # The second shows an offset.
         team.agree({"the model": problem, "target": target, "time_limit": time_limit, "seed": seed, "output": path})
     if not (math.isfinite(target or 0) and (time_limit is None or time_limit > 0) and 0 <= (seed or 0) < 2**63):
-        team.share(InputError("the target must be finite, the time limit positive, and the seed from 0 to 2^63 - 1"))
+        team.raise_together(
+            InputError("the target must be finite, the time limit positive, and the seed from 0 to 2^63 - 1")
+        )
     watch = Stopwatch()
     goal = Goal(
         target, None, target is None and time_limit is None, lambda: watch.read() > (time_limit or DEFAULT_SECONDS)

@@ -11,8 +11,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from hpctherm.core.state import Arrays
+from hpctherm.core.team import Value
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.method import State, Value
 
 LINK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 EXCHANGE_TAG = 1
@@ -63,7 +64,7 @@ class Ranks:
             if self.size > 1:
                 self.comm.Free()
 
-    def share(self, error: HpcthermError) -> NoReturn:
+    def raise_together(self, error: HpcthermError) -> NoReturn:
         """Raise an error that every rank is raising."""
         self.shared_error = error
         raise error
@@ -72,14 +73,14 @@ class Ranks:
         if self.size == 1:
             return work()
         value, error = self.comm.bcast(attempt(work) if self.rank == 0 else None)
-        return self.share(error) if error else value
+        return self.raise_together(error) if error else value
 
     def everywhere(self, work: Callable[[], Value]) -> Value:
         if self.size == 1:
             return work()
         value, error = attempt(work)
         if culprit := int(self.highest([self.size - self.rank if error else 0])[0]):
-            self.share(self.comm.bcast(error, root=self.size - culprit))
+            self.raise_together(self.comm.bcast(error, root=self.size - culprit))
         return value
 
     def agree(self, facts: dict[str, Any]) -> None:
@@ -105,11 +106,11 @@ class Ranks:
             self.comm.Allreduce(self.mpi.IN_PLACE, result, self.mpi.MAX)
         return result
 
-    def collect(self, shape: tuple[int, ...], pieces: Iterable[tuple[Any, State]]) -> State:
+    def collect(self, shape: tuple[int, ...], pieces: Iterable[tuple[Any, Arrays]]) -> Arrays:
         if self.rank:
             self.comm.send(list(pieces), 0)
             return {}
-        whole: State = {}
+        whole: Arrays = {}
         for rank in range(self.size):  # One at a time, so that rank 0 holds little beyond the whole.
             for index, arrays in self.comm.recv(source=rank) if rank else pieces:
                 leading = np.broadcast_to(0, shape)[index].ndim
@@ -119,12 +120,12 @@ class Ranks:
                     whole[name][index] = piece
         return whole
 
-    def deal(self, state: State, indices: list[Any]) -> list[State]:
+    def deal(self, state: Arrays, indices: list[Any]) -> list[Arrays]:
         if self.rank:
             self.comm.send(indices, 0)
             return self.comm.recv(source=0)
 
-        def pieces(wanted: list[Any]) -> list[State]:
+        def pieces(wanted: list[Any]) -> list[Arrays]:
             return [{name: whole[index] for name, whole in state.items()} for index in wanted]
 
         for rank in range(1, self.size):

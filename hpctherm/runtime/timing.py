@@ -2,7 +2,7 @@
 
 import time
 
-from hpctherm.job import Checkpoint
+from hpctherm.job.methods import Checkpoint
 from hpctherm.runtime import allocation
 
 SLICE = 0.25  # Seconds between chances to stop.

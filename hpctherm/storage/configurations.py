@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from hpctherm.core.entries import Entry
+from hpctherm.core.method import Progress
+from hpctherm.core.state import Arrays
 from hpctherm.errors import InputError
-from hpctherm.method import Entry, Progress, State
 from hpctherm.storage import file
 
 SUFFIX = ".configurations"
@@ -44,7 +46,7 @@ def last_sweep(progress: Progress) -> int:
     return progress.done if progress.phase == "measuring" else 0
 
 
-def write(output: Path, moments: list[State], owner: str) -> None:
+def write(output: Path, moments: list[Arrays], owner: str) -> None:
     sweeps, states = (np.stack([each[key] for each in moments]) for key in ("sweep", "configurations"))
     axes = ("sweep", "rung", "sample", "copy", "site")
     entries = {

@@ -18,8 +18,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from hpctherm.core.entries import Entries, Entry
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.method import Entries, Entry
 from hpctherm.storage.migrations import migrated
 
 FORMAT_VERSION = 2

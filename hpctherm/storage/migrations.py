@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from hpctherm.method import Entries, Entry, State
+from hpctherm.core.entries import Entries, Entry
+from hpctherm.core.state import Arrays
 
 MOMENTS_1 = "energy", "energy2", "to_hotter", "to_colder"
 SPINS_1 = "magnetization", "magnetization_abs", "magnetization2", "magnetization4"
 OVERLAPS_1 = "overlap", "overlap2", "overlap4", "link_overlap", "wave"
 
 
-def added_to_format_1(state: State) -> State:
+def added_to_format_1(state: Arrays) -> Arrays:
     """A ladder's rows of sums were not named, and it did not say how its warm-up had ended."""
     if "epoch_betas" not in state:
         return {}

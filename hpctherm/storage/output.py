@@ -10,8 +10,9 @@ from typing import Any
 
 import filelock
 
+from hpctherm.core.entries import Entries
+from hpctherm.core.state import Arrays
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.method import Entries, State
 from hpctherm.storage import configurations, file
 
 log = logging.getLogger("hpctherm")
@@ -40,7 +41,7 @@ class Output:
         self.lock_inode: int | None = None
         self.checksum: bytes | None = None  # Of the output, as this job last saw it.
         self.owner = ""  # Marks the saved configurations as this job's.
-        self.unwritten: list[State] = []
+        self.unwritten: list[Arrays] = []
 
     @property
     def previous(self) -> Path:
@@ -141,7 +142,7 @@ class Output:
                 f"another job has taken {self.lost}, so this one is saved as {self.path}; name that output to go on"
             )
 
-    def add_configurations(self, moments: list[State]) -> None:
+    def add_configurations(self, moments: list[Arrays]) -> None:
         self.unwritten += moments
         if sum(moment["configurations"].nbytes + 1000 for moment in self.unwritten) > SEGMENT_BYTES:
             self.write_segment()

@@ -10,8 +10,9 @@ import numpy as np
 
 from hpctherm.analysis.jackknife import Estimate
 from hpctherm.analysis.thermodynamics import Spectrum, change_measure
+from hpctherm.core.entries import Check, Entries
+from hpctherm.core.method import Progress
 from hpctherm.errors import InputError
-from hpctherm.method import Check, Entries, Progress
 from hpctherm.storage import configurations, file
 
 

@@ -1,0 +1,31 @@
+"""What goes into the output."""
+
+from typing import Any, NamedTuple
+
+
+class Entry(NamedTuple):
+    """One dataset of the output."""
+
+    values: Any
+    description: str
+    axes: tuple[str, ...] = ()
+
+
+Entries = dict[str, Entry]
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool
+    message: str
+
+
+def estimate(name: str, value: Any, error: Any, description: str, axes: tuple[str, ...]) -> Entries:
+    return {
+        name: Entry(value, description, axes),
+        f"{name}_error": Entry(error, f"one standard error of {description}", axes),
+    }
+
+
+def reason(name: str, why: str) -> Entries:
+    return {f"reasons/{name}": Entry(why, f"why {name} is NaN in places, or is not absolute")}

@@ -1,0 +1,60 @@
+"""What the run loop and a method ask of each other."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from hpctherm.core.entries import Check, Entries
+from hpctherm.core.state import Arrays
+
+if TYPE_CHECKING:  # Reading a result does not load numba.
+    from hpctherm.core.family import Family
+
+
+class Progress(NamedTuple):
+    phase: str
+    done: int
+    total: int | None
+    unit: str
+    remark: str = ""
+
+
+class Plan(NamedTuple):
+    kernel: str
+    memory: float  # Bytes, on the rank that needs most.
+    ranks: int  # How many can be kept busy.
+    notes: list[str]
+
+
+class Method(Protocol):
+    """A state is named arrays, whole on rank 0 and empty on the others."""
+
+    name: str
+
+    @property
+    def family(self) -> "Family": ...
+
+    @property
+    def done(self) -> bool: ...
+
+    def plan(self) -> Plan: ...
+
+    def start(self) -> None: ...
+
+    def restore(self, state: Arrays) -> None: ...
+
+    def snapshot(self) -> Arrays: ...
+
+    def advance(self, rounds: int) -> int:
+        """Run at most this many rounds, and return how many. The outcome is the same however they are cut."""
+
+    def progress(self) -> Progress: ...
+
+    def choices(self) -> dict[str, Any]:
+        """Return the settings of its table that the job left open, and that a resumed run must keep."""
+
+    def audit(self, state: Arrays) -> list[str]:
+        """Say what this rank finds wrong with its own replicas, or with their snapshot."""
+
+    def take_configurations(self) -> list[Arrays]:
+        """Hand over the configurations that were put by for the user since the last call."""
+
+    def summarise(self, state: Arrays) -> tuple[Entries, list[Check]]: ...

@@ -1,0 +1,1 @@
+"""Who is coupled to whom, and how strongly."""

@@ -1,0 +1,1 @@
+"""The validated job, and reading it from TOML."""

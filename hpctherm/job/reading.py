@@ -1,0 +1,104 @@
+"""Reading a job from TOML."""
+
+import difflib
+import json
+import os
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from hpctherm.errors import InputError
+from hpctherm.graphs.files.instances import FORMATS
+from hpctherm.job.schema import Job
+from hpctherm.job.values import Section, is_list_of_shapes, listed
+
+MAX_BYTES = 10**7
+
+
+def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
+    """Read a job file. An override is `table.key=value`; paths are relative to the file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES or content.startswith(b"hpctherm format"):
+            raise InputError(f"{path} is not a job file: expected TOML, of at most {MAX_BYTES:,} bytes")
+        settings = tomllib.loads(content.decode(json.detect_encoding(content), errors="replace"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from None
+    for override in overrides:
+        apply_override(settings, override)
+    settings.setdefault("output", path.with_suffix(".h5").name)
+    for table, key in (settings, "output"), (settings.get("model"), "path"):
+        if isinstance(table, dict) and isinstance(table.get(key), str):
+            try:
+                table[key] = path.parent / Path(table[key]).expanduser()
+            except RuntimeError:
+                raise InputError(f"{path}: {key} = {table[key]!r} names no user's home; yours is ~/") from None
+    return jobs_in(settings, str(path))
+
+
+def jobs_in(settings: dict[str, Any], source: str) -> list[Job]:
+    """A list of shapes is a study: a job for each, whose output is named after its shape."""
+    model = settings.get("model")
+    shapes: Any = listed(model.get("shape")) if isinstance(model, dict) else None
+    if not is_list_of_shapes(shapes):
+        return [validate(settings, source)]
+    jobs = []
+    for shape in shapes:
+        job: Any = validate(settings | {"model": settings["model"] | {"shape": shape}}, source)
+        if job.output is not None:
+            if job.output.name in ("", "..") or os.path.isdir(job.output):
+                raise InputError(f"{source}: output {job.output} is a folder; name a file")
+            name = f"{job.output.stem}-{'x'.join(map(str, job.model.shape))}{job.output.suffix}"
+            job = job.model_copy(update={"output": job.output.with_name(name)})
+        jobs.append(job)
+    return jobs
+
+
+def apply_override(settings: dict[str, Any], override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {override}: expected KEY=VALUE, such as tempering.sweeps=1000")
+    *tables, name = key.split(".")
+    for table in tables:
+        settings = settings.setdefault(table, {})
+        if not isinstance(settings, dict):
+            raise InputError(f"--set {override}: {table} is not a table")
+    try:
+        settings[name] = tomllib.loads(f"value = {text}")["value"]
+        if hasattr(settings[name], "isoformat"):  # TOML reads 23:30:00 as a time of day.
+            settings[name] = text
+    except tomllib.TOMLDecodeError:  # The shell has taken the quotes off a string.
+        settings[name] = text
+
+
+def validate(settings: dict[str, Any], source: str) -> Job:
+    try:
+        return Job.model_validate(settings)
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing; the misspelling is the cause.
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise InputError(f"{source}: {explain(problem)}") from None
+
+
+def explain(problem: Any) -> str:
+    place = [str(part) for part in problem["loc"]]
+    if place[:1] == ["model"]:
+        del place[1:2]  # The kind.
+    key = ".".join(place[:2])
+    if problem["type"] == "extra_forbidden":
+        known = {name for section in Section.__subclasses__() for name in section.model_fields}
+        if place[-1] in known:
+            return f"{key}: this key does not belong here"
+        guesses = difflib.get_close_matches(place[-1], known, 1)
+        return f"{key}: unknown key" + "".join(f"; did you mean {guess}?" for guess in guesses)
+    if problem["type"] == "missing":
+        return f"{key} is missing" + f"; it is one of {', '.join(FORMATS)}" * (key == "model.format")
+    if problem["type"] in ("value_error", "kind"):
+        return f"{key}: " * bool(key) + problem["msg"].removeprefix("Value error, ")
+    return f"{key} = {problem['input']!r:.60}: {problem['msg'].replace('Input should', 'must')}"

@@ -1,1 +1,0 @@
-"""Compiled code. Kernels allocate nothing: they work in arrays that their callers own."""

@@ -1,1 +1,0 @@
-"""Move sets for general systems. Each gives its proposal, the reverse density and a controller."""

@@ -1,0 +1,1 @@
+"""Vectors, compiling and random streams. There is no physics here."""

@@ -1,0 +1,12 @@
+"""Single bits of 64-bit words."""
+
+import numpy as np
+
+from hpctherm.simd.jit import inline
+
+ONE, ALL = np.uint64(1), np.uint64(2**64 - 1)
+
+
+@inline
+def bit_of(index: int) -> np.uint64:
+    return ONE << np.uint64(index & 63)

@@ -1,0 +1,1 @@
+"""Ising spins, held as bits."""

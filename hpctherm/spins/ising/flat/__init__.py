@@ -1,0 +1,1 @@
+"""Ising spins as Wang-Landau walkers."""

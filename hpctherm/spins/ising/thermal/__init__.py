@@ -1,0 +1,1 @@
+"""Ising spins at fixed temperatures."""

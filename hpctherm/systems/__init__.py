@@ -1,0 +1,1 @@
+"""Any system that a Python file describes: the user's contract, and the walk on it."""

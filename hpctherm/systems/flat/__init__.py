@@ -1,0 +1,1 @@
+"""General systems as Wang-Landau walkers."""

@@ -1,0 +1,183 @@
+"""A first look at a general system, by annealing: it leads walkers into the range, and finds what is left open."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpctherm.core.patch import Patch
+from hpctherm.errors import InputError
+from hpctherm.job.methods import WangLandau
+from hpctherm.methods.wang_landau.bins import unreachable
+from hpctherm.systems.family import SystemFamily
+from hpctherm.systems.moves.choice import MoveSet
+from hpctherm.systems.thermal.family import ThermalSystemStore
+from hpctherm.systems.walkers import thermalise
+
+SCOUTS = 8  # So many of the walkers look for the ends of the spectrum.
+STAGES = 200
+DECADES = 8  # Of beta, in one annealing.
+ENTRY_TRIES = 5
+HEADROOM = 30  # Where the volume may be infinite, walkers are first let this many ranges beyond a cut.
+
+Limits = tuple[float, float]
+EVERYWHERE = -np.inf, np.inf
+
+
+class Descent(NamedTuple):
+    """The way from a free walk into the range."""
+
+    betas: np.ndarray
+    energies: np.ndarray  # [stage][walker], before the walk at that beta.
+
+
+class Survey(NamedTuple):
+    packed: np.ndarray  # A state inside the range for each walker.
+    energies: np.ndarray  # All that were seen inside it.
+    length: float  # About the diameter of the domain.
+    descent: Descent
+    beyond: tuple[bool, bool]  # Whether there are states below and above the range, where the walk may go.
+
+
+class Annealer:
+    def __init__(self, family: SystemFamily, seed: int, limits: Limits, start: np.ndarray | int) -> None:
+        """`start` is the walkers' states, or how many are to begin at the system's start."""
+        self.moves = moves = MoveSet(
+            family.model, family.adapter, None if family.model.has_own_move else "gaussian", False
+        )
+        self.everyone = np.arange(start if isinstance(start, int) else len(start))
+        patch = Patch(range(1), len(self.everyone))
+        self.store = ThermalSystemStore(family, moves, patch, np.zeros((2, patch.slots)), seed, limits)
+        self.steps = max(50, 2 * family.size)
+        if not isinstance(start, int):
+            self.store.write(self.everyone, start)
+            self.store.refresh()
+
+    @property
+    def energies(self) -> np.ndarray:
+        return self.store.terms.sum(axis=0)
+
+    @property
+    def packed(self) -> np.ndarray:
+        return self.store.read(self.everyone)
+
+    def walk(self, betas: np.ndarray | float, steps: int) -> None:
+        self.store.data.method.betas[:] = betas
+        self.store.data.controls[:, 0] = 0  # Keeps the step sizes nimble.
+        with self.store.blame():
+            thermalise(self.store.data, steps, True)
+
+    def anneal(self, betas: np.ndarray) -> np.ndarray:
+        """Return the energies, as [stage][walker]."""
+        seen = []
+        for beta in betas:
+            self.walk(beta, self.steps)
+            seen.append(self.energies)
+        return np.array(seen)
+
+
+def lead_in(annealer: Annealer, limits: Limits, tries: int) -> tuple[np.ndarray, np.ndarray, Descent]:
+    """Anneal towards the range, from whichever side a walker is on. Return their states, who came, and how."""
+    floor, ceiling = limits
+    packed, found = annealer.packed, np.zeros(len(annealer.everyone), bool)
+    distances = np.abs(np.clip(annealer.energies, floor, ceiling) - annealer.energies)
+    gap = float(np.median(distances[distances > 0])) if distances.any() else 1.0
+    betas, seen = [], []
+    for attempt in range(tries):
+        for beta in np.geomspace(1e-1, 10.0**DECADES, 10 * STAGES << attempt) / gap:
+            energies = annealer.energies
+            betas.append(beta)
+            seen.append(energies)
+            arrived = (energies >= floor) & (energies < ceiling) & ~found
+            packed[arrived] = annealer.store.read(annealer.everyone[arrived])
+            found |= arrived
+            if found.all():
+                break
+            annealer.walk(np.where(energies < floor, -beta, beta), annealer.steps // 10)
+        if found.any():
+            break
+    return packed, found, Descent(np.array(betas), np.array(seen))
+
+
+def spread_of(energies: np.ndarray) -> float:
+    return float(np.std(energies) or abs(np.median(energies)) or 1.0)
+
+
+def cooling(spread: float, stages: int) -> np.ndarray:
+    return np.geomspace(1e-3, 10.0 ** (DECADES - 5), stages) / spread
+
+
+class Surveyor:
+    def __init__(self, family: SystemFamily, settings: WangLandau, seed: int, free: Limits) -> None:
+        """`free` holds the energies whose volume is finite, which may go beyond the range."""
+        self.family, self.settings, self.seed = family, settings, seed
+        floor = -np.inf if settings.energy_min is None else settings.energy_min
+        ceiling = np.inf if settings.energy_max is None else settings.energy_max
+        if family.model.has_own_move and not settings.bin_width:  # Levels include both limits, despite rounding.
+            floor, ceiling = floor - 1e-12 * abs(floor), np.nextafter(ceiling + 1e-12 * abs(ceiling), np.inf)
+        self.limits = floor, ceiling
+        self.free = min(free[0], floor), max(free[1], ceiling)
+
+    def annealer(self, limits: Limits, start: np.ndarray | int) -> Annealer:
+        self.seed += 1
+        return Annealer(self.family, self.seed, limits, start)
+
+    def enter(self) -> np.ndarray:
+        """Return a state within the range for each scout."""
+        packed, found, descent = lead_in(self.annealer(EVERYWHERE, SCOUTS), self.limits, ENTRY_TRIES)
+        if not found.any():
+            raise unreachable(self.settings.energy_min, self.settings.energy_max, descent.energies.ravel())
+        return packed[np.resize(np.flatnonzero(found), SCOUTS)]
+
+    def look_around(self, scouts: np.ndarray) -> tuple[Limits, tuple[bool, bool]]:
+        """Return how far walkers may go to change their valleys, and whether the free energies pass each cut."""
+        if not np.isfinite(self.limits).any():
+            return self.limits, (False, False)
+        settled = self.annealer(self.limits, scouts)
+        betas = cooling(spread_of(settled.anneal(np.zeros(10))), STAGES // 8)
+        seen = np.array([self.annealer(self.free, settled.packed).anneal(sign * betas) for sign in (1, -1)])
+        beyond = bool(seen.min() < self.limits[0]), bool(seen.max() >= self.limits[1])
+        inside = np.clip(np.append(seen, settled.energies), *self.limits)
+        room = HEADROOM * (np.ptp(inside) or spread_of(inside))
+        return (min(self.free[0], self.limits[0] - room), max(self.free[1], self.limits[1] + room)), beyond
+
+    def scatter(self, scouts: np.ndarray, room: Limits) -> tuple[np.ndarray, Descent]:
+        """Let each walker wander by itself beyond the cuts, and then find its own valley of the range."""
+        starts = scouts[np.arange(max(self.settings.walkers, SCOUTS)) % SCOUTS]
+        annealer = self.annealer(room, starts)
+        annealer.anneal(np.zeros(STAGES // 8))
+        packed, found, descent = lead_in(annealer, self.limits, 1)
+        return np.where(found[:, None], packed, starts), descent
+
+    def settle(self, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Walk evenly over the range. Return the states, the energies on the way, and the domain's size."""
+        model, annealer = self.family.model, self.annealer(self.limits, packed)
+        seen, length = [annealer.energies], 0.0
+        for _ in range(STAGES // 4):
+            annealer.walk(0.0, annealer.steps)
+            seen.append(annealer.energies)
+            states = annealer.store.data.states[:SCOUTS].astype(float)
+            length = max(length, np.linalg.norm(states - states[0], axis=1).max())
+        if not model.has_own_move and np.median(annealer.store.data.controls[:, 1]) > annealer.moves.limit - 0.3:
+            raise InputError(
+                f"walkers of {model.name} drift off without limit; give wang_landau.energy_max if the energy has "
+                "no bound, or define in_domain if the coordinates have none, as with angles"
+            )
+        return annealer.packed, np.array(seen), 2 * float(length) or 1.0
+
+    def find_ends(self, scouts: np.ndarray, even: np.ndarray) -> np.ndarray:
+        """Anneal to both ends of the range, from the energies of an even walk, and return all that were seen."""
+        typical, spread, seen = np.median(even), spread_of(even), []
+        for sign, side, limit in (-1, "max", self.limits[1]), (1, "min", self.limits[0]):
+            seen.append(self.annealer(self.limits, scouts).anneal(sign * cooling(spread, STAGES)))
+            if np.isinf(limit) and not np.abs(seen[-1][-1] - typical).max() < 1e4 * spread:
+                name = self.family.model.name
+                raise InputError(f"the energy of {name} seems to have no bound; give wang_landau.energy_{side}")
+        return np.ravel(seen)
+
+    def survey(self) -> Survey:
+        scouts = self.enter()
+        room, beyond = self.look_around(scouts)
+        packed, descent = self.scatter(scouts, room)
+        packed, even, length = self.settle(packed)
+        energies = np.append(even, self.find_ends(packed[:SCOUTS], even[-10:]))
+        return Survey(packed[: self.settings.walkers], energies, length, descent, beyond)

@@ -1,0 +1,1 @@
+"""Running a user's file, and knowing when its compiled code can be used again."""

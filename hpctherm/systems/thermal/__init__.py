@@ -1,0 +1,1 @@
+"""General systems at fixed temperatures."""
