@@ -14,7 +14,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Tests marked `mpi` run from test_ranks.py, which launches them and allows no skip."""
+    """Tests marked `mpi` run from runtime/test_ranks.py, which launches them and allows no skip."""
     if not config.getoption("only_mpi"):
         items[:] = [item for item in items if not item.get_closest_marker("mpi")]
 

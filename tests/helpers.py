@@ -7,14 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import hpctherm
 from hpctherm import Ising
+from hpctherm.cli import main
 from hpctherm.graphs.exact import enumerate_states
 from hpctherm.job.reading import validate
 from hpctherm.runtime.build import build_method, build_model
 from hpctherm.runtime.team import Ranks
 
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
 BIN = Path(sys.executable).parent
 
 
@@ -111,3 +115,20 @@ def cli(*arguments, ranks=0, env=None, **options):
         env=os.environ | (env or {}),
         **options,
     )
+
+
+def invoke(*arguments):
+    """Run a command that leaves the signal handlers alone, in this process."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def refusal(*arguments):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 2, result.output
+    return result.stderr
+
+
+def files():
+    return {path.name: path.read_bytes() for path in Path().iterdir() if path.suffix != ".lock"}

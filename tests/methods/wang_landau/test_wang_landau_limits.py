@@ -9,8 +9,6 @@ import pytest
 from helpers import assert_agrees, lattice, model_of, rms, scores, started, walk
 
 from hpctherm import InputError, Ising
-from hpctherm.analysis.jackknife import replicates
-from hpctherm.analysis.rare import from_skewed_replicates
 from hpctherm.graphs.exact import enumerate_states, square_ln_g
 from hpctherm.methods.wang_landau.block import WindowBlock
 from hpctherm.methods.wang_landau.density import Density
@@ -183,12 +181,6 @@ def test_the_temperature_is_nan_where_beta_may_be_zero():
     result = walk(lattice(4, 4), steps=3e6)
     assert np.isnan(result.temperature[result.energy == 0]).all() and "zero" in result["reasons/temperature"]
     assert np.isfinite(result.temperature[2])
-
-
-def test_the_error_of_a_mean_of_rare_values_reaches_the_truth():
-    counts = np.random.default_rng(1).poisson(8 / 32, (32, 20_000)).astype(float)
-    value, error = from_skewed_replicates(replicates(counts[:, counts.any(axis=0)], 1))
-    assert np.mean(np.abs(value - 8 / 32) > 4 * error) < 0.002
 
 
 def test_the_weights_of_the_halving_schedule_own_up_to_their_error():

@@ -6,8 +6,14 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import assert_identical, command, lattice, random_graph
+from helpers import (
+    assert_identical,
+    command,
+    lattice,
+    random_graph,
+)
 
 import hpctherm
 from hpctherm import HpcthermError, InputError
@@ -174,3 +180,16 @@ def test_saves_keep_the_outputs_permissions():
     run(1000)
     written = "run.h5", "run.h5.previous", max(Path("run.h5.configurations").iterdir())
     assert [os.stat(path).st_mode & 0o777 for path in written] == [0o600] * 3
+
+
+def test_saved_configurations_are_samples_and_survive_a_resume():
+    model, job = random_graph(), {"seed": 1, "model": random_graph()}
+    settings = {"betas": [0.3, 0.8], "save_every": 20}
+    whole = hpctherm.run(job | {"output": "whole.h5", "tempering": settings | {"sweeps": 8000}})
+    for sweeps in 3000, 8000:
+        parts = hpctherm.run(job | {"output": "parts.h5", "tempering": settings | {"sweeps": sweeps}})
+    saved = dict(whole.configurations())
+    assert_identical(saved, dict(parts.configurations()))
+    assert list(saved) == list(range(20, 8001, 20))
+    energies = [model.energy(spins) for states in saved.values() for spins in states[1, 0]]
+    assert abs(np.mean(energies) - whole.energy[1]) < 4 * np.std(energies) / np.sqrt(len(energies))

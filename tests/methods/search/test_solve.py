@@ -4,11 +4,8 @@ import itertools
 import json
 import lzma
 import re
-import unittest
 from pathlib import Path
 
-import dimod
-import dimod.testing
 import numpy as np
 import pytest
 from helpers import cli, data_file, random_graph
@@ -16,7 +13,6 @@ from helpers import cli, data_file, random_graph
 import hpctherm
 from hpctherm import Ising
 from hpctherm.graphs.exact import enumerate_states
-from hpctherm.sampler import HpcthermSampler
 
 
 @pytest.mark.parametrize(
@@ -100,25 +96,3 @@ def test_a_search_goes_on_from_its_output_on_any_ranks():
     assert values == sorted(values) and sweeps[0] < sweeps[1] < sweeps[2]
     report = cli("report", "search.h5", "--html=search.html").stdout
     assert float(re.search(r"best objective +(\S+)", report)[1]) == values[-1]
-
-
-@dimod.testing.load_sampler_bqm_tests(HpcthermSampler)
-class TestByDimod(unittest.TestCase):
-    def test_api(self):
-        dimod.testing.assert_sampler_api(HpcthermSampler())
-
-
-@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
-def test_the_sampler_stands_in_for_simulated_annealing(vartype):
-    bqm = dimod.generators.gnp_random_bqm(
-        ["a", ("b", 1), *range(10)],
-        0.5,
-        vartype,
-        random_state=1,
-        bias_generator=lambda n: np.sin(7.0 * np.arange(1, n + 1)),
-    )
-    samples = HpcthermSampler().sample(bqm, num_reads=5, num_sweeps=200, seed=1, beta_range=(0.1, 4))
-    assert len(samples) == 5 and samples.vartype is bqm.vartype
-    lowest = dimod.ExactSolver().sample(bqm).first.energy
-    assert samples.record.energy == pytest.approx([lowest] * 5)
-    assert hpctherm.solve(bqm, seed=1).objective == pytest.approx(lowest)

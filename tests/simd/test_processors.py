@@ -3,15 +3,15 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
+
+from helpers import TESTS
 
 
 def test_code_for_a_generic_processor_is_right():
-    tests = Path(__file__).parent
     chosen = [
-        f"{tests}/test_tempering.py::test_every_rung_agrees_with_enumeration[graph on a grid]",
-        f"{tests}/test_tempering.py::test_every_rung_agrees_with_enumeration[torus]",
-        f"{tests}/test_wang_landau.py::test_an_exchange_after_every_step_is_still_right",
+        f"{TESTS}/methods/tempering/test_tempering.py::test_every_rung_agrees_with_enumeration[graph on a grid]",
+        f"{TESTS}/methods/tempering/test_tempering.py::test_every_rung_agrees_with_enumeration[torus]",
+        f"{TESTS}/methods/wang_landau/test_wang_landau.py::test_an_exchange_after_every_step_is_still_right",
     ]
     env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *chosen]

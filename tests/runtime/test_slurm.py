@@ -8,11 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import BIN, assert_identical
+from helpers import BIN, ROOT, assert_identical
 
 import hpctherm
 
-ROOT = Path(__file__).parents[1]
 JOB = """seed = {seed}
 [model]
 kind = "lattice"

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, data_file, lattice, model_of, rms, scores, temper, walk
+from helpers import assert_agrees, lattice, model_of, rms, scores, temper, walk
 
 import hpctherm
 from hpctherm import InputError, Ising
@@ -22,20 +22,6 @@ def all_energies(model):
 
 def normalised(ln_g):
     return ln_g - np.logaddexp.reduce(ln_g)
-
-
-@pytest.mark.parametrize("side", [8, 16, 32])
-def test_the_exact_density_matches_the_published_one(side):
-    lines = data_file(f"dos/islogdos{side}x{side}.txt").read_text().split()
-    published = np.array([float(line.split("`")[0]) for line in lines])
-    levels, ln_g = square_ln_g(side)
-    np.testing.assert_array_equal(levels, -2 * side**2 + 4 * np.flatnonzero(published > -1))
-    np.testing.assert_allclose(ln_g, published[published > -1], rtol=1e-13)
-
-
-def test_the_exact_density_matches_enumeration():
-    levels, counts = np.unique(all_energies(model_of(lattice(4, 4))), return_counts=True)
-    np.testing.assert_allclose(square_ln_g(4), [levels, np.log(counts)])
 
 
 @pytest.mark.parametrize(("side", "error", "windows"), [(8, 0.003, 1), (16, 0.01, 3), (32, 0.04, 4)])

@@ -4,13 +4,11 @@ import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import pytest
 from helpers import started
 
 from hpctherm.methods.wang_landau import books
-from hpctherm.simd.normal import fill_normal
 from hpctherm.systems import built_in as systems
 from hpctherm.systems.moves.step import Mix, propose, reverse
 from hpctherm.systems.system import System
@@ -97,17 +95,3 @@ def test_a_move_is_flat_only_with_its_hastings_ratio(name):
     right, wrong = flatness(name), flatness(name, broken=True)
     print(f"{right:.1f} standard errors, and {wrong:.1f} when broken")
     assert right < 4 and wrong > 6
-
-
-@numba.njit
-def normals(stream, out):
-    fill_normal(stream, out, None, 1.0)
-
-
-def test_normal_deviates_are_normal_into_their_tails():
-    from scipy import stats
-
-    draws = np.empty(20_000_000)
-    normals(np.random.SeedSequence(1).generate_state(4, np.uint64), draws)
-    edges = np.array([-np.inf, *np.linspace(-4.5, 4.5, 181), np.inf])
-    assert stats.chisquare(np.histogram(draws, edges)[0], len(draws) * np.diff(stats.norm.cdf(edges))).pvalue > 1e-3

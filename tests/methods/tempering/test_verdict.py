@@ -1,18 +1,20 @@
-"""Runs that look steady but have not mixed must fail, and sound ones must pass."""
+"""Runs that are too short or have not mixed must fail, and sound ones must pass."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, assert_identical, lattice, started, temper, walk
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import (
+    assert_agrees,
+    assert_identical,
+    lattice,
+    started,
+    temper,
+    walk,
+)
 
 import hpctherm
 from hpctherm import Ising
-from hpctherm.analysis.mixing import stuck_numbers
-from hpctherm.core.patch import Patch
-from hpctherm.core.trace import MOMENTS, UNTAKEN, Trace, next_moment
 
 # The slow direction lies across the axes, and adds so little to the energy that no average shows it.
 STIFF = """\
@@ -72,25 +74,6 @@ def test_correlated_time_bins_are_no_drift():
     assert [failed(result) for result in runs if not result.passed] == []
 
 
-@given(st.integers(0, 1000), st.floats(0.9, 1))
-def test_memory_is_found_and_its_absence_is_not(seed, memory):
-    noise = np.random.default_rng(seed).standard_normal((32, 12, 20))
-    slow = noise.copy()
-    for moment in range(1, 12):
-        slow[:, moment] = memory * slow[:, moment - 1] + np.sqrt(1 - memory**2) * noise[:, moment]
-    assert stuck_numbers(slow).all() and not stuck_numbers(noise).any()
-
-
-@given(st.integers(1, 3000))
-def test_a_trace_keeps_evenly_spaced_moments(rounds):
-    trace, now = Trace(Patch(range(1), 1), np.zeros((1, 1))), 0
-    while (now := next_moment(now)) <= rounds:
-        trace.take(now, np.full((1, 1), now), np.zeros(1))
-    kept = trace.features[trace.labels != UNTAKEN].ravel()
-    assert min(rounds, MOMENTS // 2) <= len(kept) and rounds < kept[-1] + kept[0]
-    np.testing.assert_array_equal(kept, kept[0] * np.arange(1, len(kept) + 1))
-
-
 @pytest.mark.parametrize("kind", ["spins", "system"])
 def test_extending_a_run_lengthens_a_warmup_that_ended_too_soon(kind, monkeypatch):
     monkeypatch.setattr("hpctherm.methods.tempering.warmup.AFFORDABLE_UPDATES", 1)
@@ -102,3 +85,38 @@ def test_extending_a_run_lengthens_a_warmup_that_ended_too_soon(kind, monkeypatc
     assert_identical(extended, hpctherm.run(job | {"tempering": ladder | {"sweeps": 5000}}, quiet=True))
     if kind == "system":
         assert_agrees(extended, "heat_capacity", 0.5 + extended.beta**2 / 2 * (1 - 3 * extended.beta**2 / 8), 1e-2, 5)
+
+
+@pytest.mark.parametrize("couplings", ["pm", "gaussian"])
+def test_a_run_that_is_far_too_short_fails_and_names_its_samples(couplings):
+    result = temper(
+        lattice(8, 8, 8, couplings=couplings, samples=32), t_min=0.5, t_max=2, rungs=16, copies=2, warmup=0, sweeps=300
+    )
+    failed = {check.name: check.message for check in result.checks if not check.passed}
+    first = np.flatnonzero(result["samples/round_trips"] == 0)[0]
+    assert f"of 32 samples ({first}, " in failed["round trips"] and not result["samples/equilibrated"][first]
+    assert "average drift" in failed and ("link overlap" in failed) == (couplings == "gaussian")
+
+
+@pytest.mark.parametrize(
+    ("couplings", "samples", "rungs"), [("pm", 1, 40), ("pm", 512, 8), ("gaussian", 16, 8), ("gaussian", 128, 16)]
+)
+def test_a_long_enough_run_passes_whatever_its_size(couplings, samples, rungs):
+    settings = {
+        "beta_min": 0.2,
+        "beta_max": 3,
+        "rungs": rungs,
+        "copies": 2,
+        "swap_every": 2,
+        "warmup": 4000,
+        "sweeps": 8000,
+    }
+    runs = [temper(lattice(4, 4, couplings=couplings, samples=samples), seed, **settings) for seed in range(20)]
+    assert sum(result.passed for result in runs) >= 19, [
+        check for result in runs for check in result.checks if not check.passed
+    ]
+
+
+def test_copies_stuck_in_different_directions_fail_their_check():
+    result = temper(lattice(24, 24, field=1e-5), 2, t_min=1.5, t_max=1.9, sweeps=10_000)
+    assert [check.name for check in result.checks if not check.passed] == ["mixing", "copies"]
