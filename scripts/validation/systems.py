@@ -118,6 +118,13 @@ class Gaussian(Continuous):
         y = self.matrix @ (x - self.centre)
         return np.inf if np.any(y[: self.walls] < 0) else self.offset + self.unit * (y @ y) / 2
 
+    def energy_of(self, state, sample):
+        """Each component of y is a sum, whose terms nearly cancel if the matrix is badly conditioned."""
+        exact = super().energy_of(state, sample)
+        shift = state - self.centre
+        terms = np.abs(self.matrix) @ np.abs(shift)
+        return Exact(exact.value, exact.magnitude + self.unit * np.abs(self.matrix @ shift) @ terms)
+
     def probe(self, x):
         return (self.matrix[0] @ (x - self.centre)) ** 2
 
