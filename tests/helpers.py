@@ -14,8 +14,8 @@ from hpctherm import Ising
 from hpctherm.cli import main
 from hpctherm.graphs.exact import enumerate_states
 from hpctherm.job.reading import validate
-from hpctherm.runtime.build import build_method, build_model
-from hpctherm.runtime.team import Ranks
+from hpctherm.runtime import signals
+from hpctherm.runtime.build import build_model
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -45,10 +45,9 @@ def walk(model, seed=1, **settings):
     return hpctherm.run({"seed": seed, "model": model, "wang_landau": settings}, quiet=True)
 
 
-def started(job, comm=None):
-    method = build_method(validate(job, "test"), job.get("seed", 1), Ranks(comm))
-    method.start()
-    return method
+def long(*values, **options):
+    """A case of a parametrised test that only scripts/validate --long runs."""
+    return pytest.param(*values, marks=pytest.mark.long, **options)
 
 
 @np.errstate(invalid="ignore")  # A state of no magnetisation has no Binder ratio.
@@ -117,17 +116,23 @@ def cli(*arguments, ranks=0, env=None, **options):
     )
 
 
+def cli_here(*arguments):
+    """As `cli`, but in this process, which saves the start of an interpreter."""
+    with signals.caught():  # Puts back the handlers that a command replaces.
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    return subprocess.CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
+
+
 def invoke(*arguments):
-    """Run a command that leaves the signal handlers alone, in this process."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+    done = cli_here(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def refusal(*arguments):
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert result.exit_code == 2, result.output
-    return result.stderr
+    done = cli_here(*arguments)
+    assert done.returncode == 2, done.stderr
+    return done.stderr
 
 
 def files():

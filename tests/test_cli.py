@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from helpers import cli, data_file, invoke
+from helpers import cli, cli_here, data_file, invoke
 from jobs_used import FILE_JOB_TEXT, JOB_TEXT
 
 import hpctherm
@@ -20,7 +20,7 @@ def test_every_example_passes_its_check_and_overwrites_nothing():
         assert f"{name}.toml" in invoke("example", name)
         assert "ranks: it can use" in invoke("check", f"{name}.toml")
     Path("glass.toml").write_text("mine")
-    assert cli("example", "glass").returncode == 2 and Path("glass.toml").read_text() == "mine"
+    assert cli_here("example", "glass").returncode == 2 and Path("glass.toml").read_text() == "mine"
 
 
 def test_a_gset_graph_from_job_file_to_report_on_two_ranks():
@@ -38,8 +38,7 @@ def test_a_dead_ladder_exits_with_3_and_says_how_many_rungs_it_needs():
     Path("job.toml").write_text(
         JOB_TEXT.replace("4, 4", "12, 12").replace("0.2", "0.02").replace("1.0", "8") + "rungs = 4"
     )
-    for _ in range(2):
-        failed = cli("run", "job.toml", ranks=2)
+    for failed in cli("run", "job.toml", ranks=2), cli_here("run", "job.toml"):  # The second finds it finished.
         assert failed.returncode == 3 and re.search(r"dead pair.*needs about \d+ rungs", failed.stderr)
 
 

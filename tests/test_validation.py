@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from helpers import long
 from validation import __main__ as command
 from validation import running, summary
 from validation.compare import Tally, deviations
@@ -59,7 +60,7 @@ def failures(job, result):
     return set(dict(running.judge(job, result).failures))
 
 
-@pytest.mark.parametrize("family", ["lattice", "polymer"])
+@pytest.mark.parametrize("family", ["lattice", long("polymer")])
 def test_a_slice_of_the_validation(family):
     jobs = list(itertools.islice(filter(shares_kernels, drawn(family)), 8))
     outcomes = [running.run_job(job, Path.cwd()) for job in jobs]

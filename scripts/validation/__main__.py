@@ -2,6 +2,7 @@
 
 import itertools
 import secrets
+import subprocess
 import sys
 import tempfile
 import textwrap
@@ -14,6 +15,8 @@ from tqdm import tqdm
 from validation import false_alarms, summary
 from validation.jobs import FAMILIES, METHODS, Job
 from validation.running import run_jobs
+
+ROOT = Path(__file__).parents[2]
 
 
 def whole_numbers(context, parameter, text):
@@ -32,6 +35,11 @@ def describe(job, outcome, keep):
     return "\n".join(lines)
 
 
+def run_long_tests(processes):
+    command = [sys.executable, "-m", "pytest", "-m", "long", f"--numprocesses={processes}", "--dist=worksteal"]
+    return subprocess.run(command, cwd=ROOT).returncode
+
+
 @click.command()
 @click.option("--seed", type=click.IntRange(0), help="By default one is drawn, and printed.")
 @click.option("--systems-seed", type=click.IntRange(0), help="Of the pool of general systems; --seed by default.")
@@ -42,8 +50,11 @@ def describe(job, outcome, keep):
 @click.option("--method", type=click.Choice(list(METHODS)), help="Skip the other method.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Where failing jobs are saved.")
 @click.option("--sound-runs", type=click.IntRange(1), help="Instead, count the false alarms of this many seeds.")
-def main(seed, systems_seed, count, processes, only, families, method, keep, sound_runs):
+@click.option("--long", "long_tests", is_flag=True, help="Instead, run the long tests, which scripts/test leaves out.")
+def main(seed, systems_seed, count, processes, only, families, method, keep, sound_runs, long_tests):
     """Run random small jobs, and hold every estimate against an exact answer."""
+    if long_tests:
+        sys.exit(run_long_tests(processes))
     if seed is None:
         seed = secrets.randbelow(10**9)
     if systems_seed is None:

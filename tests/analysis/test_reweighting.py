@@ -1,6 +1,7 @@
 """Estimates between the rungs, against enumeration and pymbar."""
 
 import numpy as np
+import pytest
 from helpers import (
     exact_rungs,
     lattice,
@@ -14,6 +15,7 @@ import hpctherm
 LADDER = {"betas": [0.1, 0.3, 0.5, 0.75, 1.0, 1.4], "sweeps": 20_000}
 
 
+@pytest.mark.long
 def test_reweighting_the_short_series_of_many_samples_is_not_biased():
     model, settings = lattice(3, 4, couplings="pm", samples=2048), {"copies": 2, "warmup": 200, "sweeps": 4000}
     coarse = temper(model, betas=np.linspace(0.2, 1, 5), **settings)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli
+from helpers import cli, cli_here, long
 from jobs_used import FILE_JOB_TEXT, JOB_TEXT
 
 import hpctherm
@@ -32,14 +32,15 @@ BAD = {
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "ranks"), [(name, 0) for name in BAD] + [(name, 3) for name in ("NaN", "bad line", "huge ladder")]
-)
+ON_RANKS = [("bad line", 2), long("NaN", 3), long("bad line", 3), long("huge ladder", 3)]
+
+
+@pytest.mark.parametrize(("name", "ranks"), [(name, 0) for name in BAD] + ON_RANKS)
 def test_bad_input_gets_one_message_and_touches_nothing(name, ranks):
     text, message = BAD[name]
     Path("job.toml").write_text(text)
     Path("graph.txt").write_text("1 2 1\n2 3 x")
-    refused = cli("run", "job.toml", ranks=ranks)
+    refused = cli("run", "job.toml", ranks=ranks) if ranks else cli_here("run", "job.toml")
     assert refused.returncode == 2 and message in refused.stderr and refused.stderr.count("\n") == 1
     assert sorted(os.listdir()) == ["graph.txt", "job.toml"]
 

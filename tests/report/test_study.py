@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from helpers import (
     assert_agrees,
-    cli,
+    cli_here,
     exact_rungs,
     lattice,
+    long,
     random_graph,
     rms,
     temper,
@@ -35,15 +36,16 @@ def test_runs_with_different_seeds_merge():
         hpctherm.merge([runs[0], runs[0]])
 
 
+@pytest.mark.long
 def test_the_binder_ratios_of_the_cubic_ferromagnet_cross_at_its_transition():
-    assert cli("example", "binder-study").returncode == 0
+    assert cli_here("example", "binder-study").returncode == 0
     found = [each for each in hpctherm.crossings(hpctherm.run("binder-study.toml")) if each.quantity == "binder"]
     print(found)
     assert [each.sides for each in found] == [(8, 12), (12, 16)]
     assert all(1 / each.temperature == pytest.approx(0.2216546, rel=0.005) and each.error < 0.01 for each in found)
 
 
-@pytest.mark.parametrize(("t_min", "t_max"), [(1, 5), (1.5, 3.5), (2, 2.5)])
+@pytest.mark.parametrize(("t_min", "t_max"), [(1, 5), long(1.5, 3.5), long(2, 2.5)])
 def test_a_coarse_ladder_gives_a_crossing_with_an_error_to_match(t_min, t_max):
     """The Binder ratios of sides 4 and 8 cross at T = 2.234, as a fine ladder shows."""
     found = hpctherm.crossings(temper(lattice(side, side), t_min=t_min, t_max=t_max, sweeps=400_000) for side in (4, 8))

@@ -5,43 +5,51 @@ import re
 import kill_test
 import numpy as np
 import pytest
-from helpers import assert_identical, files, lattice, random_graph, started
+from helpers import assert_identical, files, lattice, long, random_graph
+from internals import FAULTS, corrupt_at_the_end, rebuilt, started
 from jobs_used import GRAPH_JOB, GRAPH_LADDER, run_graph
+from systems_used import bowl
 
 import hpctherm
 from hpctherm import HpcthermError, InputError
-from hpctherm.core.exchange import LABEL
-from hpctherm.methods.tempering.sampler import TemperingSampler
+
+BRIEF = GRAPH_LADDER | {"warmup": 100, "sweeps": 200}
+JOBS = {
+    "grid": {"model": random_graph(), "tempering": GRAPH_LADDER | {"scales": [0.7, 1], "warmup": 600, "sweeps": 700}},
+    "bits": {"model": lattice(4, 4, couplings="pm", samples=70), "tempering": BRIEF},
+    "dense": {"model": np.triu(np.random.default_rng(1).normal(0, 0.07, (300, 300)), 1), "tempering": BRIEF},
+    "wolff": {"model": lattice(16, 16), "tempering": BRIEF | {"clusters": "wolff"}},
+    "houdayer": {
+        "model": lattice(4, 4, couplings="gaussian", samples=3),
+        "tempering": BRIEF | {"clusters": "houdayer"},
+    },
+    "tempered system": {"model": bowl(), "tempering": BRIEF},
+    "spins": {"model": lattice(8, 8), "wang_landau": {"windows": 3, "steps": 2e7}},
+    "continuous": {
+        "model": {"kind": "well", "dimension": 25},
+        "wang_landau": {"windows": 2, "move": "gaussian", "steps": 1e6},
+    },
+}
 
 
-@pytest.mark.parametrize(
-    "job",
-    [
-        {"model": random_graph(), "tempering": GRAPH_LADDER | {"scales": [0.7, 1], "warmup": 600, "sweeps": 700}},
-        {
-            "model": lattice(4, 4, couplings="pm", samples=70),
-            "tempering": GRAPH_LADDER | {"warmup": 100, "sweeps": 200},
-        },
-        {"model": lattice(8, 8), "wang_landau": {"windows": 3, "steps": 2e7}},
-        {"model": {"kind": "well", "dimension": 25}, "wang_landau": {"windows": 2, "move": "gaussian", "steps": 1e6}},
-    ],
-    ids=["grid", "bits", "spins", "continuous"],
-)
-def test_a_run_rebuilt_from_its_state_again_and_again_equals_the_unbroken_one(job):
+@pytest.mark.parametrize("name", JOBS)
+def test_a_run_rebuilt_from_its_state_again_and_again_equals_the_unbroken_one(name):
     """Wang-Landau is stopped after every round, so also just before and just after each switch to 1/t."""
-    whole, broken, phases = started(job), started(job), set()
+    job = JOBS[name]
+    whole, broken = started(job), started(job)
+    phases = set()
     while not whole.done:
         whole.advance(10**6)
     while not broken.done:
         broken.advance(37 if "tempering" in job else 1)
-        state, broken = broken.snapshot(), type(broken)(broken.family, broken.settings, broken.seed, broken.team)
-        broken.restore(state)
+        broken = rebuilt(broken)
         phases.add(broken.progress().phase)
     assert_identical(whole.snapshot(), broken.snapshot())
-    assert len(phases) > 1 and (job["model"] != lattice(8, 8) or "1/t" in phases)
+    assert len(phases) > 1 and (name != "spins" or "1/t" in phases)
+    assert name != "dense" or "local fields" in whole.plan().kernel
 
 
-@pytest.mark.parametrize("name", kill_test.JOBS)
+@pytest.mark.parametrize("name", [name if name == "spins" else long(name) for name in kill_test.JOBS])
 def test_kills_change_nothing(name, tmp_path):
     assert kill_test.survive(name, 2, tmp_path).total() == 2
 
@@ -87,26 +95,6 @@ def test_another_job_is_refused(change, named):
     with pytest.raises(InputError, match=named):
         hpctherm.run(GRAPH_JOB | change)
     assert files() == before
-
-
-FAULTS = {
-    "energies": lambda block: np.invert(block.store.words[0, :1], out=block.store.words[0, :1]),
-    "labels": lambda block: block.exchange.cargo[LABEL].fill(0),
-    "not finite": lambda block: block.tally.sums.fill(np.nan),
-}
-
-
-def corrupt_at_the_end(monkeypatch, fault, times):
-    advance, left = TemperingSampler.advance, [times]
-
-    def corrupting(sampler, rounds):
-        done = advance(sampler, rounds)
-        if sampler.done and left[0]:
-            left[0] -= 1
-            FAULTS[fault](sampler.blocks[0])
-        return done
-
-    monkeypatch.setattr(TemperingSampler, "advance", corrupting)
 
 
 @pytest.mark.parametrize("fault", FAULTS)

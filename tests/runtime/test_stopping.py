@@ -8,8 +8,11 @@ from pathlib import Path
 
 import h5py
 import pytest
-from helpers import cli, command
+from bowl import SELDOM_RAISES
+from helpers import cli, cli_here, command, long
 from jobs_used import ENDLESS_TEXT
+from systems_used import bowl, line_of_bowl
+from validation.jobs import toml
 
 import hpctherm
 from hpctherm.runtime.timing import Timer
@@ -17,7 +20,7 @@ from hpctherm.runtime.timing import Timer
 
 @pytest.mark.parametrize(
     ("ranks", "number", "code"),
-    [(0, signal.SIGINT, 130), (0, signal.SIGHUP, 129), (2, signal.SIGTERM, 143), (2, signal.SIGUSR1, 75)],
+    [(0, signal.SIGINT, 130), long(0, signal.SIGHUP, 129), long(2, signal.SIGTERM, 143), (2, signal.SIGUSR1, 75)],
 )
 def test_a_signal_saves_and_meanwhile_the_output_is_readable_and_locked(ranks, number, code):
     Path("job.toml").write_text(ENDLESS_TEXT + '[checkpoint]\nevery = "0.2s"')
@@ -27,10 +30,10 @@ def test_a_signal_saves_and_meanwhile_the_output_is_readable_and_locked(ranks, n
                 assert process.poll() is None
                 time.sleep(0.1)
             with h5py.File("job.h5") as file:
-                second = cli("run", "job.toml")
+                second = cli_here("run", "job.toml")
                 assert file.attrs["status"] == "running" and len(file["results/beta"]) == 8
             assert second.returncode == 2 and "another job is running" in second.stderr
-            assert "not finished" in cli("report", "job.h5").stdout
+            assert "not finished" in cli_here("report", "job.h5").stdout
         finally:
             process.send_signal(number)
         assert process.wait(60) == code
@@ -57,15 +60,12 @@ def test_slow_saves_become_rarer_by_default():
 
 
 def test_an_exception_on_one_rank_ends_them_all():
-    Path("faulty.py").write_text(
-        "import numpy as np\ndef start(): return np.zeros(2)\ndef energy(x):\n"
-        "    if 20 < x[0] < 20 + 1e-4:\n        raise ValueError('only the hottest rung gets here')\n    return x @ x\n"
-    )
     Path("job.toml").write_text(
-        '[model]\nkind = "python"\npath = "faulty.py"\n[tempering]\nbetas = [0.01, 5, 6, 7]\nsweeps = 1e12'
+        f"model = {toml(bowl(SELDOM_RAISES))}\n[tempering]\nbetas = [0.01, 5, 6, 7]\nsweeps = 1e12"
     )
     failed = cli("run", "job.toml", ranks=2)
-    assert failed.returncode == 1 and 'faulty.py", line 5' in failed.stderr and "rank 0" in failed.stderr
+    line = line_of_bowl("only the hottest rung")
+    assert failed.returncode == 1 and f'bowl.py", line {line}' in failed.stderr and "rank 0" in failed.stderr
 
 
 def test_a_launcher_that_does_not_match_is_caught_before_any_file_is_touched():

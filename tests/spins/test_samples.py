@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import (
     assert_agrees,
-    cli,
+    cli_here,
     exact_rungs,
     lattice,
     model_of,
@@ -83,7 +83,7 @@ def test_a_samples_couplings_depend_only_on_the_seed_and_its_number_and_can_be_e
         'seed = 1\n[model]\nkind = "lattice"\nshape = [4, 4]\ncouplings = "gaussian"\nsamples = 9\n'
         "[tempering]\nbetas = [1, 2]"
     )
-    Path("sample.txt").write_text(cli("export", "job.toml", "--sample=2").stdout)
+    Path("sample.txt").write_text(cli_here("export", "job.toml", "--sample=2").stdout)
     assert read_instance(Path("sample.txt"), "ising-minus").energy(few["best/state"][2]) == pytest.approx(
         few["best/energy"][2]
     )

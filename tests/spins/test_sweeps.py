@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, exact_rungs, lattice, random_graph, temper
+from helpers import assert_agrees, exact_rungs, lattice, long, random_graph, temper
 from scipy import special
 
 from hpctherm import Ising
@@ -39,7 +39,7 @@ def test_rare_flips_have_their_exact_probability():
     assert np.all(result.energy + 2048 > 10 * result.energy_error)
 
 
-@pytest.mark.parametrize("spread", [0.0, 1e-6])
+@pytest.mark.parametrize("spread", [long(0.0), 1e-6])
 def test_dense_models_agree_with_the_mean_field_ferromagnet(spread):
     """A gauge transformation hides the ferromagnet, and a trace of noise makes its couplings real numbers."""
     size, rng = 300, np.random.default_rng(1)

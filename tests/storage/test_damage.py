@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from helpers import assert_identical, cli, files
+from helpers import assert_identical, cli, cli_here, files
 from jobs_used import ENDLESS_TEXT, GRAPH_JOB, run_graph
 
 import hpctherm
@@ -62,7 +62,7 @@ def test_deleting_the_output_frees_its_name_for_another_job():
 
 def test_a_full_disk_is_a_clear_error_and_spares_the_file():
     Path("job.toml").write_text(ENDLESS_TEXT)
-    cli("run", "job.toml", "--set=tempering.sweeps=100")
+    cli_here("run", "job.toml", "--set=tempering.sweeps=100")
     before = files()
 
     def limit():

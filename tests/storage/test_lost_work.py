@@ -14,10 +14,10 @@ from helpers import (
     lattice,
     random_graph,
 )
+from internals import meanwhile
 
 import hpctherm
 from hpctherm import HpcthermError, InputError
-from hpctherm.methods.tempering.sampler import TemperingSampler
 from hpctherm.runtime import signals
 from hpctherm.storage import file
 from hpctherm.storage.output import Output
@@ -32,19 +32,6 @@ def run(sweeps, output="run.h5", seed=1):
 
 def sweeps_of(result, **options):
     return [sweep for sweep, _ in result.configurations(**options)]
-
-
-def meanwhile(monkeypatch, act):
-    """Act once, in the middle of the next run."""
-    advance = TemperingSampler.advance
-
-    def acting(sampler, rounds):
-        if sampler.is_measuring and sampler.progress().done >= 300:
-            monkeypatch.setattr(TemperingSampler, "advance", advance)
-            act()
-        return advance(sampler, rounds)
-
-    monkeypatch.setattr(TemperingSampler, "advance", acting)
 
 
 @pytest.mark.parametrize("stream", ["closed pipe", "full disk", "closed"])

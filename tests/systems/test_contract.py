@@ -4,11 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, cli, temper, walk
+from bowl import OVERRUNS, RAISES
+from helpers import assert_agrees, cli, cli_here, long, temper, walk
 from scipy import special
+from systems_used import BOWL_FILE, bowl, line_of_bowl, system
 
 import hpctherm
 from hpctherm import HpcthermError, InputError
+from hpctherm.systems.system import System
 
 BOWL = """\
 import numpy as np
@@ -37,20 +40,26 @@ def apply(s, sites):
 JOB = '[model]\nkind = "python"\npath = "system.py"\n[tempering]\nbetas = [1, 2]\nwarmup = 200\nsweeps = 2000\n'
 
 
-def system(source, **parameters):
-    Path("system.py").write_text(source)
-    return {"kind": "python", "path": "system.py", "parameters": parameters}
-
-
 def test_parameters_replace_defaults_and_what_is_derived_from_them():
-    source = BOWL.replace("stiffness = 1.0", "k = 1.0\nstiffness = 2 * k") + "def observables(x): return x * x"
-    result = temper(system(source, k=4), betas=[1, 2], sweeps=20_000)
-    assert_agrees(result, "observable_1", 1 / (16 * result.beta))
+    """The file's own k would make the bowl eight times as stiff."""
+    result = temper(bowl(), betas=[1, 2], sweeps=20_000)
+    assert_agrees(result, "observable_1", 1 / (2 * result.beta))
+
+
+def test_observables_of_mixed_types_are_compiled():
+    result = temper(bowl(), betas=[1, 2], sweeps=20_000)
+    assert "interpreted" not in result.attributes["kernel"]
+    assert_agrees(result, "observable_2", 0.5)
+    np.testing.assert_allclose([result["observable_3"], result["observable_4"]], [[3, 3], [0.5, 0.5]])
+
+
+def test_systems_that_differ_only_in_their_start_share_their_compiled_code():
+    assert len({System(BOWL_FILE, bowl(room)["parameters"]).key for room in (0, RAISES)}) == 1
 
 
 def test_code_that_numba_cannot_compile_runs_the_same_and_says_so(capsys):
     settings = {"betas": [1, 2], "warmup": 200, "sweeps": 2000}
-    compiled = temper(system(BOWL), **settings)
+    compiled = temper(bowl(), **settings)
     source = BOWL.replace("return stiffness", "return float(Fraction(1))").replace(
         "import numpy", "from fractions import Fraction\nimport numpy"
     )
@@ -59,7 +68,7 @@ def test_code_that_numba_cannot_compile_runs_the_same_and_says_so(capsys):
     np.testing.assert_allclose(interpreted.energy, compiled.energy, rtol=1e-9, equal_nan=False)
 
 
-@pytest.mark.parametrize("interpreted", [False, True])
+@pytest.mark.parametrize("interpreted", [False, long(True)])
 def test_an_own_move_is_weighed_by_its_hastings_ratio(interpreted):
     source = CHAIN.replace(
         "def apply(s, sites):", "def apply(s, sites):\n    repr(dir())" if interpreted else "def apply(s, sites):"
@@ -98,30 +107,39 @@ def test_wrong_settings_for_a_system_are_refused():
     with pytest.raises(InputError, match=r"model\.parameters\.stifness"):
         temper(system(BOWL, stifness=2), betas=[1, 2])
     for settings, message in [
-        ({"energy_max": 1, "move": "cone"}, r"cone needs system.py to define gradient\(\)"),
+        ({"energy_max": 1, "move": "cone"}, r"cone needs bowl.py to define gradient\(\)"),
         ({"energy_max": 1, "move": "hop"}, "'hop' is not one of"),
         ({}, "give wang_landau.energy_max"),
         ({"energy_min": -2, "energy_max": -1}, "nearest energy reached is 0"),
     ]:
         with pytest.raises(InputError, match=message):
-            walk(system(BOWL), steps=1e5, **settings)
+            walk(bowl(), steps=1e5, **settings)
 
 
 def test_walkers_are_led_to_a_range_far_from_the_start():
-    result = walk(system(BOWL), energy_min=1000, energy_max=1001, bin_width=0.25, steps=2e6)
+    result = walk(bowl(), energy_min=1000, energy_max=1001, bin_width=0.25, steps=2e6)
     np.testing.assert_allclose(result.energy, 1000.125 + 0.25 * np.arange(4), atol=0.1)  # ln g is flat in any range.
     assert_agrees(result, "ln_g", np.log(0.25))
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("raise ValueError('too far')", "ValueError: too far"), ("return x[7]", "IndexError")]
+    ("room", "fault", "cause"), [(RAISES, '"too far"', "ValueError: too far"), (OVERRUNS, "x[7]", "IndexError")]
 )
-def test_an_error_deep_in_a_run_shows_the_users_line(fault, cause):
-    source = BOWL.replace("    return stiffness", f"    if x[0] > 2:\n        {fault}\n    return stiffness")
-    with pytest.raises(HpcthermError, match=rf"(?s)system.py\", line 7, in energy.*\n{cause}"):
-        temper(system(source), betas=[1, 2])
+def test_an_error_deep_in_a_run_shows_the_users_line(room, fault, cause):
+    with pytest.raises(HpcthermError, match=rf"(?s)bowl.py\", line {line_of_bowl(fault)}, in energy.*\n{cause}"):
+        temper(bowl(room), betas=[1, 2])
 
 
+def test_a_changed_file_is_refused_on_resume():
+    Path("job.toml").write_text(JOB + "[model.parameters]\nk = 0.5")
+    system(BOWL_FILE.read_text())
+    hpctherm.run("job.toml", quiet=True)
+    system(BOWL_FILE.read_text().replace("2 * k", "3 * k"))
+    refused = cli_here("run", "job.toml")
+    assert refused.returncode == 2 and "system.py) has changed" in refused.stderr
+
+
+@pytest.mark.long
 def test_a_changed_file_helper_or_data_is_recompiled_and_refused_on_resume():
     Path("job.toml").write_text(JOB)
     Path("helper.py").write_text("import numpy as np\nK = np.loadtxt('k.txt', ndmin=1)\ndef stiff(): return K[0]\n")
@@ -140,6 +158,7 @@ def test_a_changed_file_helper_or_data_is_recompiled_and_refused_on_resume():
     assert refused.returncode == 2 and "system.py) has changed" in refused.stderr
 
 
+@pytest.mark.long
 def test_angles_are_tempered_rightly_and_wang_landau_asks_for_their_domain():
     rotor = system("import numpy as np\ndef start(): return np.zeros(1)\ndef energy(x): return np.cos(x - 1)")
     result = temper(rotor, betas=[0.1, 1, 5], sweeps=50_000)
@@ -148,6 +167,7 @@ def test_angles_are_tempered_rightly_and_wang_landau_asks_for_their_domain():
         walk(rotor, steps=1e5)
 
 
+@pytest.mark.long
 def test_a_cut_through_a_base_density_counts_the_mass_beyond_it():
     source = BOWL + "def log_density(x): return -x[0] ** 2 - x[1] ** 2\ndef log_volume(): return np.log(np.pi)"
     result = walk(system(source), energy_max=2, bin_width=1, steps=1e6)
@@ -155,6 +175,7 @@ def test_a_cut_through_a_base_density_counts_the_mass_beyond_it():
     assert_agrees(result, "ln_g", np.log(np.pi * -np.diff(np.exp([0, -1, -2]))))
 
 
+@pytest.mark.long
 def test_a_walk_on_int8_that_runs_in_python_has_the_right_energies():
     source = CHAIN.replace("float(-np.sum(s))", "-np.einsum('i->', 100 * s)").replace("2.0 * s", "200 * s")
     source = source.replace("    site = rng", "    dir()\n    site = rng")

@@ -1,10 +1,10 @@
 """Infinite energy is zero weight, and still counts in the volume. NaN is an error."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
+from bowl import UNDEFINED
 from helpers import assert_agrees, temper, walk
+from systems_used import bowl, system
 
 from hpctherm import HpcthermError
 
@@ -18,11 +18,6 @@ def energy(x):
     return np.inf if x[0] < 0 or x[1] < 0 else 0.5 * (x[0] ** 2 + x[1] ** 2) + np.log(2 * np.pi)
 """
 LN_Z = -np.log(1600)
-UNDEFINED = """\
-import numpy as np
-def start(): return np.full(2, 0.1)
-def energy(x): return x[0] ** 2 + x[1] ** 2 + 0 * np.sqrt(1 - x[0])
-"""
 UNDEFINED_MOVE = """\
 import numpy as np
 def start(): return np.zeros(1, np.int64)
@@ -32,11 +27,6 @@ def propose(n, rng):
     return step, 0.01 * (2 * n[0] * step + 1) if n[0] < 40 else np.nan, 0.0
 def apply(n, step): n[0] += step
 """
-
-
-def system(source):
-    Path("system.py").write_text(source)
-    return {"kind": "python", "path": "system.py"}
 
 
 def test_tempering_counts_the_excluded_volume():
@@ -52,6 +42,7 @@ def test_wang_landau_counts_the_excluded_volume():
     assert_agrees(result, "summary/integral_energy", 0.25 * (100 / 3 + np.log(2 * np.pi)))
 
 
+@pytest.mark.long
 def test_an_excluded_volume_that_cannot_be_measured_gives_no_absolute_value():
     vast = system(QUADRANT.replace("abs(x[0]) < 10 and abs(x[1]) < 10", "-1e6 < x[0] < 10 and -1e6 < x[1] < 10"))
     result = temper(vast, beta_min=0, beta_max=1, sweeps=20_000)
@@ -60,9 +51,12 @@ def test_an_excluded_volume_that_cannot_be_measured_gives_no_absolute_value():
 
 
 def test_nan_is_an_error_that_shows_the_state():
-    with pytest.raises(HpcthermError, match=r"system\.py: energy is NaN.* \[ ?[1-9]\d*\.\d+, +-?\d+\.\d+ *\]"):
-        temper(system(UNDEFINED), betas=[0.5, 1, 2], sweeps=20_000)
+    with pytest.raises(HpcthermError, match=r"bowl\.py: energy is NaN.* \[ ?[1-9]\.\d+e\+00, +[23]\.\d+e\+05\]"):
+        temper(bowl(UNDEFINED), betas=[0.5, 1, 2], sweeps=20_000)
     with pytest.raises(HpcthermError, match="energy is NaN"):
-        walk(system(UNDEFINED), energy_max=4, steps=1e6)
+        walk(bowl(UNDEFINED), energy_max=4, steps=1e6)
+
+
+def test_a_change_of_energy_that_is_nan_is_an_error_that_shows_the_state():
     with pytest.raises(HpcthermError, match=r"propose gave a change of energy that is NaN.*\[40\]"):
         temper(system(UNDEFINED_MOVE), betas=[0.01, 1], sweeps=100_000)

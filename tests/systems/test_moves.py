@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from helpers import started
+from internals import fix_weights, move_of, only_block, replace_move, started
+from systems_used import system
 
-from hpctherm.methods.wang_landau import books
 from hpctherm.systems import built_in as systems
-from hpctherm.systems.moves.step import Mix, propose, reverse
+from hpctherm.systems.moves.step import Mix, adapt, propose, reverse
 from hpctherm.systems.system import System
 
 RANGE = {"energy_min": 0, "energy_max": 1, "bin_width": 0.1, "split_bins": False, "steps": 1e12}
@@ -35,63 +35,80 @@ def reverse_stretch(x, y, controls):
 def adapt_stretch(controls, gain, stayed, accepted):
     controls[0] *= math.exp(0.1 * gain * (stayed - 0.3))
 """
-MOVES = {
-    "gaussian": "gaussian",
-    "no-overstep": "no-overstep",
-    "cone": "cone",
+ALL_MOVES = sorted(["gaussian", "no-overstep", "cone", "darting", "stretch"])
+# The shares of the moves in each case. The first is the one whose ratio is broken.
+CASES = {
+    "gaussian": {"gaussian": 1},
+    "no-overstep": {"no-overstep": 1},
+    "cone": {"cone": 1},
     "darting": {"darting": 0.5, "gaussian": 0.5},
-    "the user's own": "stretch",
+    "the user's own": {"stretch": 1},
     "a mix": {"cone": 0.5, "gaussian": 0.3, "darting": 0.2},
 }
 
 
-class Unweighted(NamedTuple):
-    """A move that forgets its Hastings ratio."""
+class Switched(NamedTuple):
+    """A move whose ln Hastings ratio is multiplied by 1 or 0. Both have one type, and so one compiled kernel."""
 
     move: Any
+    factor: float
 
 
-@propose.register(Unweighted)
-def propose_unweighted(broken, walker, ensemble, here):
-    return 0 * propose(broken.move, walker, ensemble, here)
+@propose.register(Switched)
+def propose_switched(switched, walker, ensemble, here):
+    return switched.factor * propose(switched.move, walker, ensemble, here)
 
 
-@reverse.register(Unweighted)
-def reverse_unweighted(broken, walker, ensemble, here, there):
-    return 0.0
+@reverse.register(Switched)
+def reverse_switched(switched, walker, ensemble, here, there):
+    return reverse(switched.move, walker, ensemble, here, there) if switched.factor else 0.0
 
 
-def break_ratio(move, name):
-    if name == "darting":  # Only darting itself, not its Gaussian partner.
-        return move._replace(rest=Unweighted(move.rest))
-    if isinstance(move, Mix):
-        return move._replace(rest=break_ratio(move.rest, name))
-    return Unweighted(move)
+@adapt.register(Switched)
+def adapt_switched(switched, controls, stayed, accepted):
+    if switched.factor:
+        adapt(switched.move, controls, stayed, accepted)
 
 
-def flatness(name, broken=False):
+def components(mix):
+    """Return the moves of a mix in the order of their names."""
+    return [*components(mix.rest), mix.first] if isinstance(mix, Mix) else [mix]
+
+
+def remixed(moves, shares, broken=None):
+    """All cases mix all moves, most with no share, so that they need only one compilation."""
+    mix = None
+    total = 0.0
+    for name, move in zip(ALL_MOVES, moves, strict=True):
+        switched = Switched(move, float(name != broken))
+        share = shares.get(name, 0)
+        total += share
+        mix = switched if mix is None else Mix(share / total if share else 0.0, switched, mix)
+    return mix
+
+
+def flatness(shares, broken=None):
     """Return the largest departure from a flat histogram on the quartic double well, in standard errors."""
-    Path("quartic.py").write_text(WELL.read_text() + ADDITIONS)
     parameters = {"dimension": 6, "form": "double"}
-    model = {"kind": "python", "path": "quartic.py", "parameters": parameters}
-    sampler = started({"model": model, "wang_landau": RANGE | {"move": MOVES[name]}})
-    (block,) = sampler.blocks
+    model = system(WELL.read_text() + ADDITIONS, **parameters)
+    block = only_block(started({"model": model, "wang_landau": RANGE | {"move": dict.fromkeys(ALL_MOVES, 1.0)}}))
+    moves = components(move_of(block))
+    replace_move(block, remixed(moves, shares))
     block.advance(0, 50)  # Tunes the controllers.
     volume = System(WELL, parameters).functions["log_volume"].__globals__["volume"]
-    windows = block.windows
-    windows.ln_g[:] = np.log(np.diff([0, *(math.exp(volume(top)) for top in np.linspace(0.1, 1, 10))]))
-    windows.schedule[0, [books.PHASE, books.INCREMENT]] = books.HALVING, 0
-    if broken:
-        block.store.data = block.store.data._replace(move=break_ratio(block.store.data.move, name))
+    fix_weights(block, np.log(np.diff([0, *(math.exp(volume(top)) for top in np.linspace(0.1, 1, 10))])))
+    replace_move(block, remixed(moves, shares, broken))
     block.advance(50, 50)
-    windows.visits[:] = 0
+    visits = block.windows.visits
+    visits[:] = 0
     block.advance(100, 1000)
-    shares = windows.visits / windows.visits.sum(axis=1, keepdims=True)
-    return np.abs((shares.mean(axis=0) - 0.1) / shares.std(axis=0, ddof=1)).max() * math.sqrt(len(shares))
+    found = visits / visits.sum(axis=1, keepdims=True)
+    return np.abs((found.mean(axis=0) - 0.1) / found.std(axis=0, ddof=1)).max() * math.sqrt(len(found))
 
 
-@pytest.mark.parametrize("name", MOVES)
+@pytest.mark.parametrize("name", CASES)
 def test_a_move_is_flat_only_with_its_hastings_ratio(name):
-    right, wrong = flatness(name), flatness(name, broken=True)
+    shares = CASES[name]
+    right, wrong = flatness(shares), flatness(shares, broken=next(iter(shares)))
     print(f"{right:.1f} standard errors, and {wrong:.1f} when broken")
     assert right < 4 and wrong > 6

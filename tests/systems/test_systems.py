@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, rms, scores, temper, walk
+from helpers import assert_agrees, long, rms, scores, temper, walk
 from scipy import integrate, special
 
 RANGE = {"energy_min": 0, "energy_max": 1, "bin_width": 0.1}
@@ -26,6 +26,7 @@ def volumes(dimension, edges=EDGES):
     return ball(dimension) * np.diff(np.maximum(edges, 0) ** (dimension / 2))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("dimension", [10, 25, 50])
 def test_the_single_well_with_default_settings(dimension):
     result = walk(well(dimension), target_error=0.02)
@@ -35,12 +36,14 @@ def test_the_single_well_with_default_settings(dimension):
     assert_agrees(result, "summary/integral_energy", ball(dimension) * dimension / (dimension + 2))
 
 
+@pytest.mark.long
 def test_the_microcanonical_error_covers_that_of_taking_differences():
     result = walk(well(3), steps=1e7, **RANGE)
     assert_agrees(result, "beta", 0.5 / result.energy, limit=3)
     assert result.beta_error[-3] < 0.1 * result.beta[-3]
 
 
+@pytest.mark.long
 def test_errors_are_honest_over_many_seeds():
     runs = [walk(well(10), seed, steps=1e6, windows=1 + seed % 2, **RANGE) for seed in range(40)]
     found = {
@@ -58,6 +61,7 @@ def test_bins_are_split_alike_in_all_windows_where_a_gaussian_move_needs_it():
     assert_agrees(result, "ln_g", np.log(volumes(25)))
 
 
+@pytest.mark.long
 def test_separate_wells_with_darting_share_each_bin_rightly():
     first = volumes(10)
     second = volumes(10, EDGES - 0.05) / np.sqrt(np.linspace(0.5, 1.2, 10).prod())
@@ -69,7 +73,7 @@ def test_separate_wells_with_darting_share_each_bin_rightly():
     assert_agrees(result, "summary/integral_energy", energy)
 
 
-@pytest.mark.parametrize("temperature", [0.01, 0.05, 0.1, 1e5])
+@pytest.mark.parametrize("temperature", [long(0.01), long(0.05), 0.1, long(1e5)])
 def test_the_boltzmann_well_is_taken_back_to_volume(temperature):
     width = min(2 * temperature, 0.1)
     result = walk(well(20, temperature=temperature), target_error=0.03, energy_min=0, energy_max=1, bin_width=width)
@@ -94,7 +98,7 @@ def slow_check(x): return x[0] <= 0.3
 """
 
 
-@pytest.mark.parametrize("every", [1, 10])
+@pytest.mark.parametrize("every", [long(1), 10])
 def test_a_slow_constraint_is_rolled_back_without_bias(every):
     Path("sliced.py").write_text(SLICED)
     result = walk({"kind": "python", "path": "sliced.py"}, steps=1e7, slow_check_every=every, **RANGE)
@@ -118,6 +122,7 @@ def test_a_small_potts_model_matches_enumeration():
     assert_agrees(rungs, "ln_z", np.log(weights.sum(axis=1)), floor=1e-9)
 
 
+@pytest.mark.long
 def test_the_ten_state_potts_model_has_two_peaks_near_its_transition():
     result = walk({"kind": "potts", "shape": [10, 10], "states": 10}, steps=3e8, windows=2)
     ordered, disordered = (
@@ -133,6 +138,7 @@ def test_the_ten_state_potts_model_has_two_peaks_near_its_transition():
     assert between.max() < logs[level, disordered].max() - 0.7
 
 
+@pytest.mark.long
 def test_lj13_finds_its_minimum_and_both_methods_agree():
     cold = temper(LJ13, t_min=1e-5, t_max=0.4, copies=1, warmup=20_000, sweeps=2000)
     assert cold["best/energy"] == pytest.approx(-44.326801, abs=2e-4)

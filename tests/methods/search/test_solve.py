@@ -1,14 +1,16 @@
 """Ground states."""
 
+import functools
 import itertools
 import json
 import lzma
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli, data_file, random_graph
+from helpers import TESTS, cli, cli_here, data_file, invoke, long, random_graph
 
 import hpctherm
 from hpctherm import Ising
@@ -67,19 +69,21 @@ def test_penalties_of_a_billion_do_not_hide_costs_of_one(seed):
     assert hpctherm.solve("tasks.qubo", "qubo", seed=seed).objective == best - 14 * 10**9
 
 
-@pytest.mark.parametrize("ranks", [0, 2])
+@pytest.mark.parametrize("ranks", [0, long(2)])
 def test_the_command_prints_one_object_and_exits_by_the_target(ranks):
     Path("ring.txt").write_text("10 20 1\n20 30 1\n30 10 2")
-    reached = cli("solve", "ring.txt", "--format=maxcut", "--target=3", "--json", ranks=ranks)
+    run = functools.partial(cli, ranks=ranks) if ranks else cli_here
+    reached = run("solve", "ring.txt", "--format=maxcut", "--target=3", "--json")
     found = json.loads(reached.stdout)
     assert (reached.returncode, found["objective"], found["reached_target"]) == (0, 3, True)
     assert found["assignment"]["10"] != found["assignment"]["30"] and found["seconds"] > 0
-    missed = cli("solve", "ring.txt", "--format=maxcut", "--target=4", "--time-limit=0.2", ranks=ranks)
+    missed = run("solve", "ring.txt", "--format=maxcut", "--target=4", "--time-limit=0.2")
     assert missed.returncode == 3 and missed.stdout.startswith("# cut 3, which misses")
-    unnamed = cli("solve", "ring.txt", ranks=ranks)
+    unnamed = run("solve", "ring.txt")
     assert unnamed.returncode == 2 and "format" in unnamed.stderr
 
 
+@pytest.mark.long
 def test_a_search_goes_on_from_its_output_on_any_ranks():
     arguments = (
         "solve",
@@ -94,5 +98,21 @@ def test_a_search_goes_on_from_its_output_on_any_ranks():
         values.append(json.loads(cli(*arguments, ranks=ranks).stdout)["objective"])
         sweeps.append(hpctherm.load("search.h5").progress.done)
     assert values == sorted(values) and sweeps[0] < sweeps[1] < sweeps[2]
-    report = cli("report", "search.h5", "--html=search.html").stdout
+    report = cli_here("report", "search.h5", "--html=search.html").stdout
+    assert float(re.search(r"best objective +(\S+)", report)[1]) == values[-1]
+
+
+def test_a_search_is_resumed_on_other_ranks_and_keeps_its_best():
+    """No cut reaches the target, so each call uses all its time."""
+    shutil.copy(TESTS / "fixtures/format-1-search.txt", "graph.txt")
+    options = {"target": 1000, "time_limit": 0.1, "output": "search.h5"}
+    values = [hpctherm.solve("graph.txt", "maxcut", seed=1, **options).objective]
+    sweeps = [hpctherm.load("search.h5").progress.done]
+    arguments = "solve", "graph.txt", "--format=maxcut", "--target=1000", "--time-limit=0.1", "--output=search.h5"
+    for resume in functools.partial(cli, ranks=2), cli_here:
+        values.append(json.loads(resume(*arguments, "--json").stdout)["objective"])
+        sweeps.append(hpctherm.load("search.h5").progress.done)
+    assert values == sorted(values) and sweeps[0] < sweeps[1] < sweeps[2]
+    assert hpctherm.load("search.h5").seed == 1  # A search that began anew would have drawn another.
+    report = invoke("report", "search.h5", "--html=search.html")
     assert float(re.search(r"best objective +(\S+)", report)[1]) == values[-1]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import lattice, temper
+from helpers import lattice, long, temper
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -27,7 +27,7 @@ def test_an_even_ladder_stays_put(rule):
     np.testing.assert_allclose(ladder.adapt(rule, betas, np.full((4, 1), 0.3), np.zeros((5, 1)), False), betas)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, long(1), long(2)])
 def test_the_default_rule_revives_the_worst_pair(seed):
     result = temper(lattice(32, 32), seed, beta_min=0.02, beta_max=6, rungs=24, warmup=5000, sweeps=4000)
     assert result["ladder/epoch_swap_rate"][0].min() < 0.001

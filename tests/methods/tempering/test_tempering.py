@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 from helpers import assert_agrees, exact_rungs, lattice, model_of, random_graph, rms, scores, temper
+from internals import swap_scales_by_the_rule_for_betas, sweep_at_other_betas
 
 from hpctherm import Ising
 from hpctherm.graphs.exact import enumerate_states, square_ln_z
-from hpctherm.methods.tempering.block import LadderBlock
-from hpctherm.spins.ising.thermal.store import ThermalSpinStore
 
 GRID = {"beta_min": 0.1, "beta_max": 2.0, "rungs": 6, "scales": [0.5, 0.75, 1.0], "sweeps": 50_000}
 
@@ -45,6 +44,7 @@ def exact_ground_state(model):
     return enumerate_states(model).boltzmann(0.0)[0].min()
 
 
+@pytest.mark.long
 def test_errors_are_honest_over_100_seeds():
     model, found = random_graph(), {}
     runs = [temper(model, seed, betas=[0.1, 0.3, 0.6, 1, 1.5], scales=[0.6, 1], sweeps=6000) for seed in range(100)]
@@ -56,20 +56,13 @@ def test_errors_are_honest_over_100_seeds():
 
 
 def test_the_usual_swap_rule_on_the_scale_axis_is_caught(monkeypatch):
-    heat = LadderBlock.heat
-
-    def delta_beta_only(block, grid, tuning):
-        heat(block, grid, tuning)
-        block.ladder.gaps[:, 0] = block.ladder.gaps[:, 1]
-
-    monkeypatch.setattr(LadderBlock, "heat", delta_beta_only)
+    swap_scales_by_the_rule_for_betas(monkeypatch)
     result = temper(random_graph(), **GRID)
     assert np.abs(scores(result, "energy", exact_rungs(random_graph(), result)["energy"])).max() > 20
 
 
 def test_a_temperature_that_is_two_percent_off_is_caught(monkeypatch):
-    heat = ThermalSpinStore.heat
-    monkeypatch.setattr(ThermalSpinStore, "heat", lambda block, betas, *rest: heat(block, 1.02 * betas, *rest))
+    sweep_at_other_betas(monkeypatch, 1.02)
     model, settings, _ = CASES["torus"]
     result = temper(model, **settings)
     assert np.abs(scores(result, "energy", exact_rungs(model, result)["energy"])).max() > 8

@@ -1,17 +1,10 @@
 """Runs that are too short or have not mixed must fail, and sound ones must pass."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from helpers import (
-    assert_agrees,
-    assert_identical,
-    lattice,
-    started,
-    temper,
-    walk,
-)
+from helpers import assert_agrees, assert_identical, lattice, long, temper, walk
+from internals import configurations_of, started
+from systems_used import system
 
 import hpctherm
 from hpctherm import Ising
@@ -29,28 +22,27 @@ def energy(x): return (x[0] - x[1]) ** 2 + np.cos(x[2] - x[1])
 """
 
 
-def system(source):
-    Path("system.py").write_text(source)
-    return {"kind": "python", "path": "system.py"}
-
-
 def failed(result):
     return {check.name: check.message for check in result.checks if not check.passed}
 
 
-def test_a_slow_coordinate_fails_under_both_methods():
+def test_a_slow_coordinate_fails_under_tempering():
     ladder = temper(system(STIFF), t_min=1, t_max=10)
     assert ladder.energy[-1] < 0.6 and "keep their coordinate 0" in failed(ladder)["mixing"]  # It should be 1.
+
+
+@pytest.mark.long
+def test_a_slow_coordinate_fails_under_wang_landau():
     assert "keep their coordinate 0" in failed(walk(system(STIFF), energy_max=20, steps=3e6))["mixing"]
 
 
+@pytest.mark.long
 def test_coordinates_that_nothing_confines_may_drift():
     assert temper(system(FREE), betas=[1, 2, 4], sweeps=20_000).passed
 
 
 def test_replicas_of_a_system_start_apart():
-    (block,) = started({"model": system(STIFF), "tempering": {"betas": [1, 2, 3, 4]}}).blocks
-    states = block.store.data.states
+    states = configurations_of(started({"model": system(STIFF), "tempering": {"betas": [1, 2, 3, 4]}}))
     assert len(np.unique(states, axis=0)) == len(states) - 1 and np.sum(~states.any(axis=1)) == 2
 
 
@@ -66,6 +58,7 @@ def test_a_ferromagnet_that_never_turns_over_has_mixed_enough():
     assert temper(lattice(8, 8), betas=[0.9, 1.0], sweeps=10_000, warmup=10_000).passed
 
 
+@pytest.mark.long
 def test_correlated_time_bins_are_no_drift():
     settings = {"t_min": 0.6, "t_max": 2, "rungs": 8, "adapt": "none", "copies": 2, "swap_every": 10, "warmup": 20_000}
     runs = [
@@ -74,7 +67,7 @@ def test_correlated_time_bins_are_no_drift():
     assert [failed(result) for result in runs if not result.passed] == []
 
 
-@pytest.mark.parametrize("kind", ["spins", "system"])
+@pytest.mark.parametrize("kind", ["spins", long("system")])
 def test_extending_a_run_lengthens_a_warmup_that_ended_too_soon(kind, monkeypatch):
     monkeypatch.setattr("hpctherm.methods.tempering.warmup.AFFORDABLE_UPDATES", 1)
     model = lattice(8, 8) if kind == "spins" else system(FREE)
@@ -99,7 +92,8 @@ def test_a_run_that_is_far_too_short_fails_and_names_its_samples(couplings):
 
 
 @pytest.mark.parametrize(
-    ("couplings", "samples", "rungs"), [("pm", 1, 40), ("pm", 512, 8), ("gaussian", 16, 8), ("gaussian", 128, 16)]
+    ("couplings", "samples", "rungs"),
+    [("pm", 1, 40), long("pm", 512, 8), long("gaussian", 16, 8), long("gaussian", 128, 16)],
 )
 def test_a_long_enough_run_passes_whatever_its_size(couplings, samples, rungs):
     settings = {

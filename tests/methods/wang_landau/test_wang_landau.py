@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, lattice, model_of, rms, scores, temper, walk
+from helpers import assert_agrees, lattice, long, model_of, rms, scores, temper, walk
+from internals import lose_downward_flips
 
 import hpctherm
 from hpctherm import InputError, Ising
 from hpctherm.graphs.exact import enumerate_states, square_ln_g, square_thermodynamics
-from hpctherm.methods.wang_landau.block import WindowBlock
 
 
 def fielded_glass(couplings):
@@ -24,7 +24,7 @@ def normalised(ln_g):
     return ln_g - np.logaddexp.reduce(ln_g)
 
 
-@pytest.mark.parametrize(("side", "error", "windows"), [(8, 0.003, 1), (16, 0.01, 3), (32, 0.04, 4)])
+@pytest.mark.parametrize(("side", "error", "windows"), [(8, 0.003, 1), (16, 0.01, 3), long(32, 0.04, 4)])
 def test_the_square_ferromagnet_is_exact_within_errors(side, error, windows):
     result = walk(lattice(side, side), seed=side, target_error=error, windows=windows)
     levels, ln_g = square_ln_g(side)
@@ -74,6 +74,7 @@ def test_binned_energies_agree_with_enumeration(settings):
         assert np.isnan(found["energy"].value[1])  # The bins are far wider than this temperature.
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("windows", [1, 3])
 def test_errors_are_honest_over_many_seeds(windows):
     exact, runs = square_ln_g(8)[1], [walk(lattice(8, 8), seed, steps=3e7, windows=windows) for seed in range(40)]
@@ -83,6 +84,7 @@ def test_errors_are_honest_over_many_seeds(windows):
     assert sum(result.passed for result in runs) >= 38
 
 
+@pytest.mark.long
 def test_the_error_falls_as_the_root_of_the_steps():
     exact, steps = square_ln_g(8)[1], [3e6, 3e7, 3e8]
     errors = [rms([walk(lattice(8, 8), seed, steps=count).ln_g - exact for seed in range(12)]) for count in steps]
@@ -98,13 +100,7 @@ def test_an_exchange_after_every_step_is_still_right():
 
 
 def test_miscounted_flips_are_caught_by_the_exact_answer_and_by_the_run_itself(monkeypatch):
-    advance = WindowBlock.advance
-
-    def lose_downward_flips(block, first, rounds):
-        block.windows.flows[:, :, : block.layout.band] *= 0.999
-        advance(block, first, rounds)
-
-    monkeypatch.setattr(WindowBlock, "advance", lose_downward_flips)
+    lose_downward_flips(monkeypatch)
     result = walk(lattice(8, 8), steps=1e8)
     assert np.abs(scores(result, "ln_g", square_ln_g(8)[1])).max() > 8
     assert [check.name for check in result.checks if not check.passed] == ["estimates"]
@@ -122,6 +118,7 @@ def test_a_range_cut_above_the_ground_state_is_right_and_claims_no_more(windows)
     assert np.isnan(result["thermodynamics/energy"][0])
 
 
+@pytest.mark.long
 def test_tempering_and_wang_landau_give_the_same_energy_curve():
     glass = lattice(6, 6, 6, couplings="pm")
     rungs = temper(glass, beta_min=0.2, beta_max=1.5, rungs=14, sweeps=200_000)
@@ -131,6 +128,7 @@ def test_tempering_and_wang_landau_give_the_same_energy_curve():
     assert np.all(np.abs(value - rungs.energy[1:]) < 4 * np.hypot(error, rungs.energy_error[1:]))
 
 
+@pytest.mark.long
 def test_halving_alone_leaves_its_weights_with_a_lasting_error():
     exact, results = (
         square_ln_g(8)[1],

@@ -2,15 +2,15 @@
 
 import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_agrees, lattice, model_of, rms, scores, started, walk
+from helpers import assert_agrees, lattice, model_of, rms, scores, walk
+from internals import configurations_of, count_bins, favour_one_group_at_one_level, sink_the_ground_state, started
+from systems_used import system
 
 from hpctherm import InputError, Ising
 from hpctherm.graphs.exact import enumerate_states, square_ln_g
-from hpctherm.methods.wang_landau.block import WindowBlock
 from hpctherm.methods.wang_landau.density import Density
 from hpctherm.systems.flat.family import FlatSystem
 
@@ -33,11 +33,6 @@ import numpy as np
 def start(): return np.array([-5.0])
 def energy(x): return min((x[0] + 5) ** 2, 0.5 + (x[0] - 5) ** 2)
 """
-
-
-def system(text, **parameters):
-    Path("system.py").write_text(text)
-    return {"kind": "python", "path": "system.py", "parameters": parameters}
 
 
 def failed(result):
@@ -75,7 +70,7 @@ def test_sparse_levels_in_separate_valleys_are_absolute_and_take_few_bins(cut):
     np.testing.assert_allclose(result.mean_energy, levels[wanted], atol=1e-9)
     assert_agrees(result, "ln_g", np.log(counts[wanted]))
     assert_agrees(result, "summary/integral_energy", levels[wanted] @ counts[wanted])
-    assert len(started({"model": system(RING, heights=HEIGHTS), "wang_landau": {"steps": 1} | cut}).layout.bins) < 40
+    assert count_bins(started({"model": system(RING, heights=HEIGHTS), "wang_landau": {"steps": 1} | cut})) < 40
 
 
 @pytest.mark.parametrize("missed", [[-2.5], [-3.0001, 7.0]])
@@ -91,34 +86,20 @@ def test_levels_that_the_survey_missed_are_added(missed, monkeypatch):
 
 def test_valleys_of_an_unknown_volume_fail_a_check_and_walkers_start_apart():
     job = {"model": system(VALLEYS), "wang_landau": {"energy_max": 1, "steps": 1e6}}
-    places = started(job).blocks[0].store.data.states[:, 0]
-    assert len(set(places)) == 32 and 3 < np.sum(places > 0) < 29
+    positions = configurations_of(started(job))[:, 0]
+    assert len(set(positions)) == 32 and 3 < np.sum(positions > 0) < 29
     result = walk(job["model"], **job["wang_landau"])
     assert "log_volume" in result["reasons/ln_g"]
     assert "crossings" in failed(result)
 
 
 def test_a_level_with_a_few_long_visits_fails_its_check(monkeypatch):
-    advance = WindowBlock.advance
-
-    def favour_one_group(block, first, rounds):
-        advance(block, first, rounds)
-        block.windows.trials[0, 5] = 20 * block.windows.trials[1, 5]
-
-    monkeypatch.setattr(WindowBlock, "advance", favour_one_group)
+    favour_one_group_at_one_level(monkeypatch)
     assert "levels" in failed(walk(lattice(8, 8), steps=3e7))
 
 
 def test_a_level_whose_weight_has_fallen_far_behind_does_not_trap_the_run(monkeypatch):
-    advance = WindowBlock.advance
-
-    def sink_the_ground_state(block, first, rounds):
-        if first <= 30 < first + rounds:  # As if it had been so since the statistics began.
-            block.windows.ln_g[0] -= 1000
-            block.store.data.method.accepted[0] = 0
-        advance(block, first, rounds)
-
-    monkeypatch.setattr(WindowBlock, "advance", sink_the_ground_state)
+    sink_the_ground_state(monkeypatch)
     result = walk(system(RING, heights=HEIGHTS), steps=2e6)
     assert result.passed
     assert_agrees(result, "ln_g", np.log(np.unique(HEIGHTS, return_counts=True)[1]))
@@ -137,6 +118,7 @@ def test_one_wrong_level_among_many_fails_its_check(monkeypatch):
     assert failed(walk(lattice(8, 8), steps=1e8)) == {"estimates"}
 
 
+@pytest.mark.long
 def test_four_walkers_have_honest_errors():
     exact = np.log(np.unique(HEIGHTS, return_counts=True)[1])
     runs = [walk(system(RING, heights=HEIGHTS), seed, steps=2e5, walkers=4) for seed in range(30)]
@@ -156,6 +138,7 @@ def test_thermodynamics_is_right_down_to_the_width_of_a_bin():
             assert result[f"thermodynamics/{name}_error"][index] < 0.01
 
 
+@pytest.mark.long
 def test_small_counts_in_many_fine_bins_leave_no_bias():
     model = model_of(lattice(16, couplings="gaussian", periodic=False))
     ln_z = enumerate_states(model).boltzmann(1 / 2)[2]
