@@ -9,7 +9,8 @@ from typing import Any
 
 import psutil
 
-OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 class HpcthermError(Exception):
@@ -31,7 +32,8 @@ def require_memory(size: float, what: str) -> None:
 def memory_limits() -> Iterator[tuple[int, str]]:
     """Yield the bytes that each limit leaves beside the interpreter, with words for a message."""
     yield psutil.virtual_memory().total, "there is"
-    used, now = memory_at_first(), psutil.Process().memory_info()
+    used = memory_at_first()
+    now = psutil.Process().memory_info()
     for limit in cgroup_limits():
         yield limit - min(used.rss, now.rss), "the cgroup's limit (SLURM's --mem, or a container's) leaves"
     for kind, field, flag in (resource.RLIMIT_AS, "vms", "-v"), (resource.RLIMIT_DATA, "data", "-d"):

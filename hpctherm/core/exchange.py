@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba import types
 
 from hpctherm.core.replicas import pack, swap, unpack
 from hpctherm.simd.bits import ONE

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from hpctherm.graphs import geometries
 from hpctherm.graphs.files.instances import FORMATS
 from hpctherm.graphs.ising import Ising
 from hpctherm.job.values import Count, Positive, Real, Section, Shape, Whole, require
@@ -23,13 +24,14 @@ class Lattice(Section):
     couplings: Literal["ferro", "pm", "gaussian"] = "ferro"
     field: Real = 0.0
     periodic: bool = True
-    geometry: Literal["hypercubic", "triangular"] = "hypercubic"
+    geometry: Literal[geometries.NAMES] = "hypercubic"  # type: ignore[valid-type]
     samples: Annotated[Count, Field(le=10**7)] = 1
     seed: Whole | None = None  # Of the couplings; the job's seed by default.
 
     @model_validator(mode="after")
     def consistent(self) -> Self:
-        require(self.geometry == "hypercubic" or len(self.shape) == 2, "a triangular lattice has a shape of two sides")
+        if refusal := geometries.named(self.geometry).refusal(self.shape):
+            raise ValueError(refusal)
         require(self.samples == 1 or self.couplings != "ferro", 'samples need couplings "pm" or "gaussian"')
         return self
 
@@ -51,7 +53,7 @@ class PythonFile(Section):
 class Potts(Section):
     kind: Literal["potts"] = "potts"
     shape: Shape
-    states: Annotated[Whole, Field(ge=2, le=127)]
+    states: Annotated[Whole, Field(ge=2, le=127)]  # A colour is held in an int8.
 
 
 class Well(Section):

@@ -31,7 +31,7 @@ def build_model(spec: Any, seed: int) -> Any:
         return read_instance(spec.path, spec.format, spec.maximize, spec.problem)
     if isinstance(spec, Lattice):
         disorder = Disorder(spec.couplings, seed if spec.seed is None else spec.seed, spec.samples)
-        bonds = lattice_bonds(spec.shape, spec.periodic, spec.geometry == "triangular")
+        bonds = lattice_bonds(spec.shape, spec.periodic, spec.geometry)
         return lattice_model(bonds, spec.shape, spec.field, None if spec.couplings == "ferro" else disorder)
     if isinstance(spec, PythonFile):
         return System(spec.path, spec.parameters)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 
 from hpctherm.simd.intrinsics import Code, instruction
+from hpctherm.simd.numba_private import cgutils
 
 ROOM = 4096  # Bytes for an argument. An array in it takes under a hundred, since only its address and shape are held.
 PARAMETERS = types.intp, types.intp, types.intp  # Where the argument is held, and two whole numbers.

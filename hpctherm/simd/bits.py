@@ -4,7 +4,8 @@ import numpy as np
 
 from hpctherm.simd.jit import inline
 
-ONE, ALL = np.uint64(1), np.uint64(2**64 - 1)
+ONE = np.uint64(1)
+ALL = np.uint64(2**64 - 1)
 
 
 @inline

@@ -8,9 +8,7 @@ everything that the machine code depends on. A file that cannot be read or writt
 import contextlib
 import functools
 import hashlib
-import itertools
 import os
-import pickle
 import re
 import secrets
 import sys
@@ -24,21 +22,20 @@ import filelock
 import numba
 import numpy as np
 import platformdirs
-from numba.core import serialize
-from numba.core.bytecode import FunctionIdentity
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.registry import cpu_target
+
+from hpctherm.simd import numba_private
 
 LOCK_PATIENCE = 300  # Seconds; a stalled process must not hold up the others for ever.
 UNCACHED = "uncached-"  # Begins the key of a user's code that might not be known again.
-COMPILES = re.compile(rb"simd\.(jit|intrinsics)|import numba|from numba")
+CHECKSUM_BYTES = 32  # Each file begins with the SHA-256 of the rest.
+# A module may define compiled code if it imports the means to, or adds a body to a generic function.
+COMPILES = re.compile(rb"simd\.(jit|intrinsics)|import numba|from numba|@[\w.]+\.register\(")
 IMPORTS = re.compile(r"from (hpctherm[\w.]*) import (\([^)]*\)|.*)")  # The linter allows no relative imports.
-spent = [0.0]
+compiling_seconds = 0.0
 
 # numba tells functions of one name apart by a count, and links each name to the first code that was loaded under it.
 # If all processes counted from 1, a kernel from the cache could call the helper of another that was loaded before.
-FunctionIdentity._unique_ids = itertools.count(secrets.randbits(60))
+numba_private.number_functions_from(secrets.randbits(60))
 
 
 def compiled_sources(package: Path) -> list[bytes]:
@@ -58,7 +55,7 @@ def compiled_sources(package: Path) -> list[bytes]:
 @functools.cache
 def folder() -> Path:
     versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK, numba.config.OPT
-    digest = hashlib.sha256(repr((versions, cpu_target.target_context.codegen().magic_tuple())).encode())
+    digest = hashlib.sha256(repr((versions, numba_private.target())).encode())
     for source in compiled_sources(Path(__file__).parents[1]):
         digest.update(source)
     root = os.environ.get("HPCTHERM_CACHE") or numba.config.CACHE_DIR or platformdirs.user_cache_dir("hpctherm")
@@ -72,7 +69,7 @@ def described(kind: Any) -> str:
     return f"{getattr(kind, 'instance_class', '')}({', '.join(map(described, kind))})"
 
 
-class KernelCache(NullCache):
+class KernelCache(numba_private.NullCache):
     def __init__(self, name: str) -> None:
         self.name = name
 
@@ -84,17 +81,14 @@ class KernelCache(NullCache):
             content = self.path(signature).read_bytes()
         except OSError:
             return None
-        if hashlib.sha256(content[32:]).digest() != content[:32]:
+        checksum, code = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
+        if hashlib.sha256(code).digest() != checksum:
             return None
-        target_context.refresh()
-        return CompileResult._rebuild(target_context, *pickle.loads(content[32:]))
+        return numba_private.from_bytes(code, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # Addresses in this process mean nothing in the next.
+        if UNCACHED in repr(signature) or (content := numba_private.to_bytes(compiled)) is None:
             return
-        if UNCACHED in repr(signature):
-            return
-        content = serialize.dumps(compiled._reduce())
         draft = folder() / f"{uuid.uuid4().hex}.tmp"
         with contextlib.suppress(OSError):
             try:
@@ -117,19 +111,23 @@ class KernelCache(NullCache):
 
 def seconds_spent() -> float:
     """Return how long this process has spent on compiling and loading kernels."""
-    return spent[0]
+    return compiling_seconds
 
 
 def attach(dispatcher: Any) -> None:
-    cache = dispatcher._cache = KernelCache(f"{dispatcher.__module__}.{dispatcher.__name__}")
+    """Keep a compiled function in this cache."""
+    cache = KernelCache(f"{dispatcher.__module__}.{dispatcher.__name__}")
+    numba_private.set_cache(dispatcher, cache)
     compile_now = dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:
-        before, began = spent[0], time.monotonic()
+        global compiling_seconds
+        before = compiling_seconds
+        began = time.monotonic()
         try:
             with cache.turn(signature):
                 return compile_now(signature)
         finally:
-            spent[0] = before + time.monotonic() - began  # Includes any kernels that this one calls.
+            compiling_seconds = before + time.monotonic() - began  # Includes any kernels that this one calls.
 
     dispatcher.compile = compile_in_turn

@@ -15,7 +15,8 @@ from hpctherm.simd.vector import HAS_MASKS, Vector, aligned, at_most, convert, l
 
 CHUNK = 64  # Sites that are drawn for together; their thresholds stay in the first-level cache.
 GROUP = 64 if HAS_MASKS else 16  # Lanes whose generators fit in registers.
-VALUES = 2**16  # Of a draw.
+VALUES = 2**16  # How many values a draw can take.
+MOST_LANES = 64
 
 
 class Draws(NamedTuple):
@@ -24,7 +25,7 @@ class Draws(NamedTuple):
 
 
 def make_draws(streams: np.ndarray) -> Draws:
-    return Draws(streams, aligned((CHUNK // 2 + 1) * 64, np.uint32))
+    return Draws(streams, aligned((CHUNK // 2 + 1) * MOST_LANES, np.uint32))
 
 
 @inline
@@ -33,7 +34,8 @@ def fill_draws(draws: Draws, count: int, first: int, lanes: Vector) -> tuple[Vec
 
     Return the shared bits as a float32 inside (0, 1), and one less that, each to its own precision.
     """
-    group, pairs = at_most(lanes, GROUP), (count + 1) // 2
+    group = at_most(lanes, GROUP)
+    pairs = (count + 1) // 2
     for lane in range(0, width(lanes), width(group)):
         state = load_streams(draws.streams, first + lane, group)
         for pair in range(pairs + 1):

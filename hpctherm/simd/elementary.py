@@ -6,13 +6,15 @@ from hpctherm.simd.jit import inline
 from hpctherm.simd.vector import Vector, convert, first_lane, full, multiply_add, reinterpret, where
 
 LN_2 = np.log(2)
+ROUNDER = 1.5 * 2.0**52  # Added to a float64, it leaves the nearest integer in the low bits.
 
 
 @inline
 def log_ratio(a: Vector, b: Vector) -> Vector:
     """Return ln(a / b) for positive float32 lanes."""
     below = reinterpret(b, np.int32)
-    octaves = (reinterpret(a, np.int32) - below + 0x400000) & -0x800000  # Still in the exponent's place.
+    # The nearest power of two to a / b, as a difference of exponents. They begin at bit 23.
+    octaves = (reinterpret(a, np.int32) - below + 0x400000) & -0x800000
     near = reinterpret(below + octaves, np.float32)
     z = (a - near) / (a + near)  # ln(a / near) = 2 atanh z, with |z| <= 0.2.
     series = multiply_add(multiply_add(z * z, 0.42094287, 0.66623992), z * z, 2.00000216)
@@ -25,8 +27,9 @@ def exponential(x: Vector) -> Vector:
     x = x * (1 / LN_2)
     x = where(x > -500.0, x, -500.0)
     x = where(x < 500.0, x, 500.0)
-    rounded = x + 1.5 * 2.0**52  # Leaves the nearest integer in the low bits.
-    x -= rounded - 1.5 * 2.0**52
+    rounded = x + ROUNDER
+    x -= rounded - ROUNDER
+    # A polynomial gives 2^x for |x| <= 1/2, and the integer is added to its exponent.
     y = multiply_add(x, 1.3276471e-3, 9.6755413e-3)
     y = multiply_add(multiply_add(y, x, 5.5507133e-2), x, 2.4022120e-1)
     y = multiply_add(multiply_add(y, x, 6.9314697e-1), x, 1.0)

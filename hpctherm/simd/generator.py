@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba.core import types
+from numba import types
 from numba.extending import models, overload, overload_attribute, overload_method, register_model
-from numba.np.random import generator_core
 
 from hpctherm.simd.intrinsics import instruction
-from hpctherm.simd.jit import INNER, inline
+from hpctherm.simd.jit import INLINED, inline
+from hpctherm.simd.numba_private import WITH_RUNTIME, generator_core
 from hpctherm.simd.random import sfc64
-
-FAST = INNER | {"forceinline": True}
 
 
 class StreamGenerator(types.NumPyRandomGeneratorType):
@@ -43,7 +41,7 @@ def state_of(rng: Any) -> Any:
     return types.CPointer(types.uint64), lambda code, address: address
 
 
-@overload_attribute(StreamGenerator, "bit_generator", jit_options=FAST, strict=False)
+@overload_attribute(StreamGenerator, "bit_generator", jit_options=INLINED, strict=False)
 def bit_generator(rng: Any) -> Any:
     return lambda rng: rng
 
@@ -61,7 +59,8 @@ def uniform(rng: Any) -> float:
 
 
 def provide(stub: Any, body: Any) -> None:
-    overload(stub, jit_options=FAST, strict=False)(lambda rng: body if rng == GENERATOR else None)
+    """Give one of numba's sources of random bits a body for our generator."""
+    overload(stub, jit_options=INLINED, strict=False)(lambda rng: body if rng == GENERATOR else None)
 
 
 provide(generator_core.next_uint64, lambda rng: next_word(rng))
@@ -71,17 +70,18 @@ provide(generator_core.next_double, lambda rng: uniform(rng))
 
 @inline
 def below(rng: Any, count: int) -> int:
-    """Return a whole number in [0, count), by Lemire's unbiased method."""
+    """Return a whole number in [0, count), by the unbiased method of Lemire (2019)."""
     if not 0 < count < 2**32:
         raise ValueError("rng.integers needs between 1 and 2^32 - 1 possible values")
-    span, low_half = np.uint64(count), np.uint64(2**32 - 1)
+    span = np.uint64(count)
+    low_half = np.uint64(2**32 - 1)
     while True:
         product = (next_word(rng) >> np.uint64(32)) * span
         if product & low_half >= span or product & low_half >= np.uint64(2**32) % span:
             return np.int64(product >> np.uint64(32))
 
 
-@overload_method(StreamGenerator, "integers", jit_options=FAST | {"_nrt": True}, strict=False)
+@overload_method(StreamGenerator, "integers", jit_options=INLINED | WITH_RUNTIME, strict=False)
 def integers(rng: Any, low: Any, high: Any = None, size: Any = None) -> Any:
     """numba's own lacks the one-argument form, and is slow."""
 

@@ -4,17 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.imputils import lower_builtin
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import models, register_model
+from numba import types
+from numba.extending import lower_builtin, models, register_model
+
+from hpctherm.simd.numba_private import AbstractTemplate, cgutils, infer_global
 
 INT32 = ir.IntType(32)
 
 
 class VectorType(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = dtype, width
+        self.dtype = dtype
+        self.width = width
         super().__init__(f"Vector({dtype}x{width})")
 
     def of(self, dtype: Any) -> "VectorType":
@@ -39,6 +40,8 @@ def instruction(typer: Callable[..., Any]) -> Any:
 
 
 def define(key: Any, typer: Callable[..., Any], *pattern: Any) -> None:
+    """Teach numba the function or operator `key`, on the types in `pattern`. Two may come in any order."""
+
     class Template(AbstractTemplate):
         prefer_literal = True
 
@@ -62,10 +65,12 @@ class Code:
     """What an instruction needs to emit LLVM."""
 
     def __init__(self, context: Any, builder: Any) -> None:
-        self.context, self.builder = context, builder
+        self.context = context
+        self.builder = builder
         self.type = context.get_value_type
 
     def spread(self, value: Any, source: Any, vector: VectorType) -> Any:
+        """Fill all lanes with a scalar. A vector is left as it is."""
         if isinstance(source, VectorType):
             return value
         scalar = self.context.cast(self.builder, value, source, vector.dtype)
@@ -77,6 +82,7 @@ class Code:
         return self.builder.shuffle_vector(first, second, order)
 
     def join(self, parts: list[Any]) -> Any:
+        """Put vectors end to end. Their number must be a power of two."""
         while len(parts) > 1:
             parts = [self.shuffle(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
         return parts[0]

@@ -7,12 +7,14 @@ import numba
 from numba.extending import overload
 
 from hpctherm.simd import cache
+from hpctherm.simd.numba_private import NO_ENTRY_FROM_C, NO_ENTRY_FROM_PYTHON, WITHOUT_RUNTIME
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Without the runtime, passing an array costs no atomic reference count.
-OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-INNER = OPTIONS | {"no_cpython_wrapper": True}
+# Under numpy's error model, a division by zero is not checked for.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", **WITHOUT_RUNTIME, **NO_ENTRY_FROM_C}
+INNER = OPTIONS | NO_ENTRY_FROM_PYTHON  # For functions that only compiled code calls.
+INLINED = INNER | {"forceinline": True}
 
 
 def kernel(function: Function) -> Function:
@@ -24,7 +26,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it. Python must not call it."""
-    overload(function, jit_options=INNER | {"forceinline": True}, strict=False)(lambda *_: function)
+    overload(function, jit_options=INLINED, strict=False)(lambda *_: function)
     return function
 
 
@@ -32,7 +34,7 @@ def generic(stub: Callable[..., Any]) -> Any:
     """Compile one body for each named-tuple class of the first argument; add them with `.register(cls)`."""
     bodies: dict[Any, Callable[..., Any]] = {}
 
-    @overload(stub, jit_options=INNER | {"forceinline": True}, strict=False)
+    @overload(stub, jit_options=INLINED, strict=False)
     def choose(*arguments: Any) -> Any:
         return bodies.get(getattr(arguments[0], "instance_class", None), stub)
 

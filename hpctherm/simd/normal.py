@@ -1,4 +1,4 @@
-"""Normal deviates by Marsaglia and Tsang's ziggurat. Drawn in a batch, they keep the generator in registers."""
+"""Normal deviates by the ziggurat of Marsaglia and Tsang (2000). A batch keeps the generator in registers."""
 
 import math
 
@@ -8,7 +8,8 @@ from hpctherm.simd.generator import generator, uniform
 from hpctherm.simd.jit import inline
 from hpctherm.simd.random import sfc64
 
-LAYERS, TAIL = 256, 3.6541528853610088
+LAYERS = 256
+TAIL = 3.6541528853610088  # Where the tail must begin for that many layers to reach the top exactly.
 
 
 def layer_widths() -> np.ndarray:
@@ -41,7 +42,9 @@ def settle(stream: np.ndarray, layer: int, x: float) -> float:
 
 @inline
 def fill_normal(stream: np.ndarray, out: np.ndarray, centre: np.ndarray | None, sigma: float) -> None:
-    state, filled = (stream[0], stream[1], stream[2], stream[3]), 0
+    """Fill `out` with deviates of standard deviation `sigma`, around `centre` or else zero."""
+    state = stream[0], stream[1], stream[2], stream[3]
+    filled = 0
     while filled < len(out):
         word, state = sfc64(state)
         layer = np.int64(word) & (LAYERS - 1)

@@ -7,6 +7,7 @@ import numpy as np
 from hpctherm.simd.jit import inline
 from hpctherm.simd.vector import Vector, convert, load, put
 
+# The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MIX_A, MIX_B = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
@@ -30,7 +31,7 @@ def mix(z: Vector) -> Vector:
 
 
 def keys(seed: int, purpose: Purpose, *coordinates: np.ndarray | int) -> np.ndarray:
-    """Hash a seed and broadcast coordinates, such as (rung, copy, sample), to one word for each place."""
+    """Hash a seed and broadcast coordinates, such as (rung, copy, sample), to one word for each entry."""
     key = np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(1, np.uint64)
     for coordinate in coordinates:
         key = mix(key + (np.array(coordinate, np.uint64, ndmin=1) + np.uint64(1)) * GOLDEN)
@@ -57,12 +58,12 @@ def keyed_uniform(key: Vector, tick: int) -> Vector:
 @inline
 def load_streams(streams: np.ndarray, first: int, like: Vector) -> Vector:
     """`streams` is [4][slot]."""
-    row = streams.shape[1]
+    slots = streams.shape[1]
     return (
         load(streams, first, like),
-        load(streams, first + row, like),
-        load(streams, first + 2 * row, like),
-        load(streams, first + 3 * row, like),
+        load(streams, first + slots, like),
+        load(streams, first + 2 * slots, like),
+        load(streams, first + 3 * slots, like),
     )
 
 

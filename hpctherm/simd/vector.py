@@ -2,7 +2,7 @@
 
 LLVM splits a wide vector to fit the processor, and nothing here needs a particular one. Arithmetic keeps
 the element type and wraps, a scalar operand is cast to it, and comparisons give masks (boolean vectors).
-Loads and stores index a contiguous array by flat element, and check no bounds.
+`load` and `put` index a contiguous array by flat element, and check no bounds.
 """
 
 import operator
@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.imputils import lower_builtin
-from numba.core.registry import cpu_target
+from numba import types
+from numba.extending import lower_builtin
 
 from hpctherm.simd.intrinsics import (
     INT32,
@@ -26,16 +25,20 @@ from hpctherm.simd.intrinsics import (
     is_float,
     width_of,
 )
+from hpctherm.simd.numba_private import cgutils, target
 
 Vector = Any
-HAS_MASKS = "+avx512bw" in cpu_target.target_context.codegen().magic_tuple()[2]  # It may change speed, never results.
+HAS_MASKS = "+avx512bw" in target().features  # It may change speed, never results.
+CACHE_LINE = 64  # Bytes.
+MAJORITY_TABLE = 0xE8  # Bit 4a + 2b + c of it says whether two or more of a, b and c are set.
+LARGEST_INT32_IN_FLOAT32 = 2**31 - 128
 
 
 def aligned(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
     """Return zeros that start on a cache line."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    buffer = np.zeros(size + 64, np.uint8)
-    skip = -buffer.ctypes.data % 64
+    buffer = np.zeros(size + CACHE_LINE, np.uint8)
+    skip = -buffer.ctypes.data % CACHE_LINE
     return buffer[skip : skip + size].view(dtype).reshape(shape)
 
 
@@ -62,8 +65,9 @@ def binary(keys: list[Any], emit: Callable[..., Any], gives_mask: bool = False) 
 
 def arithmetic(name: str, on_integers: str, on_floats: str = "", on_signed: str = "") -> None:
     def emit(builder: Any, vector: VectorType, a: Any, b: Any) -> Any:
-        signed = on_signed and vector.dtype.signed
-        return getattr(builder, on_floats if is_float(vector) else on_signed if signed else on_integers)(a, b)
+        if is_float(vector):
+            return getattr(builder, on_floats)(a, b)
+        return getattr(builder, on_signed if on_signed and vector.dtype.signed else on_integers)(a, b)
 
     binary([getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")], emit)
 
@@ -107,7 +111,8 @@ def load(array: Any, index: Any, like: Any) -> Any:
 @instruction
 def load_repeated(array: Any, index: Any, like: Any) -> Any:
     """Fill a vector with entry `index` of an array that came from `repeated`."""
-    vector, times = VectorType(array.dtype, width_of(like)), max(32 // array.dtype.bitwidth, 1)
+    vector = VectorType(array.dtype, width_of(like))
+    times = max(32 // array.dtype.bitwidth, 1)
 
     def emit(code: Code, a: Any, i: Any, _: Any) -> Any:
         entries = vector if times == 1 else VectorType(types.int32, vector.width // times)
@@ -185,7 +190,7 @@ def majority(words: Any, *_: Any) -> Any:
         signature = ir.FunctionType(part, [part, part, part, INT32])
         logic = cgutils.get_or_insert_function(code.builder.module, signature, "llvm.x86.avx512.pternlog.q.512")
         parts = ([code.shuffle(each, each, range(at, at + 8)) for each in values] for at in range(0, words.width, 8))
-        return code.join([code.builder.call(logic, [*three, INT32(0xE8)]) for three in parts])
+        return code.join([code.builder.call(logic, [*three, INT32(MAJORITY_TABLE)]) for three in parts])
 
     return words, ternary if HAS_MASKS else plain
 
@@ -203,7 +208,7 @@ def round_down(vector: Any, kind: Any) -> Any:
     result = vector.of(element_of(kind))
     if is_float(result):
         return conversion(vector, result)
-    limit = min(2 ** (result.dtype.bitwidth - 1), 2**31 - 128)
+    limit = min(2 ** (result.dtype.bitwidth - 1), LARGEST_INT32_IN_FLOAT32)
 
     def emit(code: Code, value: Any, _: Any) -> Any:
         for symbol, bound in (">", -limit), ("<", limit - 1):
@@ -230,8 +235,10 @@ def conversion(vector: VectorType, result: VectorType) -> Any:
         name = "fptosi"
     elif is_float(result):
         name = "sitofp" if old.signed else "uitofp"
+    elif new.bitwidth < old.bitwidth:
+        name = "trunc"
     else:
-        name = "trunc" if new.bitwidth < old.bitwidth else "sext" if old.signed else "zext"
+        name = "sext" if old.signed else "zext"
     return result, lambda code, value, _: getattr(code.builder, name)(value, code.type(result))
 
 
@@ -257,8 +264,8 @@ def zip_lanes(even: Any, odd: Any) -> Any:
 
 
 @instruction
-def transpose_tile(source: Any, row: Any, column: Any, target: Any) -> Any:
-    """Copy the 8 x 8 elements from source[row, column] to target[column, row]."""
+def transpose_tile(source: Any, row: Any, column: Any, result: Any) -> Any:
+    """Copy the 8 x 8 elements from source[row, column] to result[column, row]."""
     line = VectorType(source.dtype, 8)
 
     def emit(code: Code, a: Any, i: Any, j: Any, b: Any) -> None:
@@ -266,14 +273,14 @@ def transpose_tile(source: Any, row: Any, column: Any, target: Any) -> Any:
 
         def lines(array: Any, kind: Any, first: Any, start: Any) -> list[Any]:
             length = builder.extract_value(code.context.make_array(kind)(code.context, builder, array).shape, 1)
-            places = (builder.add(builder.mul(builder.add(first, first.type(k)), length), start) for k in range(8))
-            return [code.address(array, kind, place, types.intp, code.type(line)) for place in places]
+            starts = (builder.add(builder.mul(builder.add(first, first.type(k)), length), start) for k in range(8))
+            return [code.address(array, kind, index, types.intp, code.type(line)) for index in starts]
 
         rows = [builder.load(address, align=1) for address in lines(a, source, i, j)]
         for _ in range(3):
             orders = [0, 8, 1, 9, 2, 10, 3, 11], [4, 12, 5, 13, 6, 14, 7, 15]
             rows = [code.shuffle(rows[k], rows[k + 4], order) for k in range(4) for order in orders]
-        for value, address in zip(rows, lines(b, target, j, i), strict=True):
+        for value, address in zip(rows, lines(b, result, j, i), strict=True):
             builder.store(value, address, align=1)
 
     return types.none, emit
@@ -337,7 +344,8 @@ def add_where(total: Any, term: Any, words: Any, byte: Any) -> Any:
         return code.builder.select(mask, (code.builder.fadd if is_float(total) else code.builder.add)(a, b), a)
 
     def tabled(code: Code, a: Any, b: Any, array: Any, index: Any) -> Any:
-        builder, row = code.builder, code.type(VectorType(total.dtype, 8))
+        builder = code.builder
+        row = code.type(VectorType(total.dtype, 8))
         rows = ir.ArrayType(row, 256)([row([float(value >> bit & 1) for bit in range(8)]) for value in range(256)])
         name = f"ones.{total.dtype}"
         table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, rows, "linkonce_odr")

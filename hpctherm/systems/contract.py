@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.core import types
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
+from numba import types
 
 from hpctherm.simd.generator import borrowed, generator
+from hpctherm.simd.numba_private import COMPILE_ERRORS
 from hpctherm.systems.hooks import Hook, allow, as_terms, call, fill, make_hook, probe
 from hpctherm.systems.plain import watched, widened
 
 PAIR = types.UniTuple(types.float64, 2)
+# How those lines of numba's long errors begin that tell a user what could not be compiled.
+TELLING = "Untyped", "Unknown", "Use of", "No implementation", "Cannot", "Invalid", "The use"
 
 
 class Functions(NamedTuple):
@@ -31,9 +33,12 @@ class Adapter:
 
     def __init__(self, key: str, start: np.ndarray, may_widen: bool = True) -> None:
         """Systems with one key share compiled code. `may_widen` is false for code that reads a state's bytes."""
-        self.key, self.may_widen = key, may_widen
-        self.x, self.stream = start.ravel().copy(), np.zeros(4, np.uint64)
-        self.interpreted: dict[str, str] = {}  # The reason for each.
+        self.key = key
+        self.may_widen = may_widen
+        # These two only show numba the types of a state and of a stream.
+        self.x = start.ravel().copy()
+        self.stream = np.zeros(4, np.uint64)
+        self.interpreted: dict[str, str] = {}  # Why each function that runs in Python could not be compiled.
         shape = start.shape
         self.shaped: Any = (lambda x: x) if len(shape) == 1 else (lambda x: x.reshape(shape))
         allow(self.shaped, forceinline=True)
@@ -41,10 +46,10 @@ class Adapter:
     def compiles(self, name: str, hook: Hook, *arguments: Any) -> bool:
         try:
             probe.compile((numba.typeof(hook), numba.typeof(arguments)))
-        except (NumbaError, UnsupportedBytecodeError, NotImplementedError, TypeError, AttributeError) as error:
+        except (*COMPILE_ERRORS, NotImplementedError, TypeError, AttributeError) as error:
             lines = [line.strip() for line in str(error).splitlines()]
-            telling = ("Untyped", "Unknown", "Use of", "No implementation", "Cannot", "Invalid", "The use")
-            self.interpreted[name] = ([type(error).__name__] + [line for line in lines if line.startswith(telling)])[-1]
+            telling = [line for line in lines if line.startswith(TELLING)]
+            self.interpreted[name] = telling[-1] if telling else type(error).__name__
             return False
         return True
 
@@ -63,7 +68,9 @@ class Adapter:
         return lambda x: call_from_python(hook, x)
 
     def functions(self, given: dict[str, Any]) -> Functions:
-        shaped, x, out = self.shaped, self.x, np.zeros(1)
+        shaped = self.shaped
+        x = self.x
+        out = np.zeros(1)
 
         def scalar(name: str, convert: Any, result: Any, default: Any = None) -> Hook:
             if (function := given.get(name)) is None:
@@ -96,7 +103,9 @@ class Adapter:
         return joined(lambda *arguments: call(proposing, *arguments), lambda *arguments: call(applying, *arguments))
 
     def own_hooks(self, propose: Any, apply: Any) -> tuple[Hook, Hook, Hook]:
-        shaped, held = self.shaped, [None]
+        """Return hooks that propose, that apply, and that do both."""
+        shaped = self.shaped
+        waiting = None  # In Python a move may be any object, so it waits here until it is applied.
         stepped: Any = propose if takes_step(propose) else lambda x, rng, step: propose(x, rng)
         allow(stepped, forceinline=True)
 
@@ -114,18 +123,22 @@ class Adapter:
             return make_hook(f"{self.key} propose", offer, None), make_hook(f"{self.key} apply", commit, None), both
 
         def offer_in_python(x: np.ndarray, stream: np.ndarray, step: float) -> Any:
+            nonlocal waiting
             with borrowed(stream) as rng:
-                held[0], change, ratio = stepped(shaped(x), rng, step)  # A move may be any object, so it waits here.
+                waiting, change, ratio = stepped(shaped(x), rng, step)
             return 0, as_terms(change), float(ratio)
 
         offered = types.Tuple((types.int64, PAIR, types.float64))
         proposing = self.python_hook("propose", offer_in_python, offered)
-        applying = self.python_hook("apply", lambda x, _: commit(x, held[0]), types.none)
+        applying = self.python_hook("apply", lambda x, _: commit(x, waiting), types.none)
         return proposing, applying, Hook(both.key, compiled=False)
 
     def added_move(self, name: str, propose: Any, reverse: Any, adapt: Any) -> tuple[Hook, Hook, Hook]:
         """Return the hooks of a move on a continuous state."""
-        shaped, x, controls, real = self.shaped, self.x, np.zeros(1), types.float64
+        shaped = self.shaped
+        x = self.x
+        controls = np.zeros(1)
+        real = types.float64
 
         def forward(x: np.ndarray, y: np.ndarray, controls: np.ndarray, stream: np.ndarray) -> float:
             return float(propose(shaped(x), shaped(y), controls, generator(stream)))

@@ -1,4 +1,4 @@
-"""The share of a system's volume that has a finite energy, from the counts of `kernels/excursions.py`."""
+"""The share of a system's volume that has a finite energy, from the counts of `excursions.py`."""
 
 import numpy as np
 

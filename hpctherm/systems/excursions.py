@@ -21,7 +21,7 @@ COUNTS = "excursions", "excursion_steps", "lost_excursions"
 STARTED, STEPS, LOST = range(len(COUNTS))
 LONGEST = 1_000_000  # Steps, after which a side walk counts as lost.
 ALLOWANCE = 32  # Steps that a slot may spend for each offer, on average. It bounds the cost where little is allowed.
-SHORTEST_STEP = math.log(0.01)  # Steps run from this share of the domain's reach to all of it.
+SHORTEST_STEP = math.log(0.01)  # Steps run from this fraction of the domain's reach to all of it.
 
 
 class Excursions(NamedTuple):
@@ -33,7 +33,8 @@ class Excursions(NamedTuple):
 @inline
 def propose_in_domain(excursions: Excursions, walker: Walker) -> None:
     """Move all coordinates or, half the time, one. The proposal is symmetric, and the same in every state."""
-    rng, x, y = generator(walker.stream), excursions.outside, walker.y
+    rng = generator(walker.stream)
+    x, y = excursions.outside, walker.y
     fill_normal(walker.stream, y, None, quick_exp(SHORTEST_STEP * uniform(rng)))
     only = below(rng, 2 * len(y))
     for index in range(len(y)):
@@ -43,7 +44,9 @@ def propose_in_domain(excursions: Excursions, walker: Walker) -> None:
 
 @inline
 def steps_outside(excursions: Excursions, walker: Walker) -> int:
-    functions, steps = walker.functions, 0
+    """Make one side walk, and return how many of its steps were at infinite energy."""
+    functions = walker.functions
+    steps = 0
     copy_into(excursions.outside, walker.x)
     log_density = call(functions.log_density, lend(excursions.outside))
     while steps < LONGEST:

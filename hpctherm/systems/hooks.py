@@ -12,17 +12,17 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import literal_unroll
-from numba.core import types
+from numba import literal_unroll, types
 from numba.extending import NativeValue, models, overload, register_model, typeof_impl, unbox
 
 from hpctherm.simd import cache
-from hpctherm.simd.intrinsics import Code, instruction
+from hpctherm.simd.intrinsics import instruction
 from hpctherm.simd.jit import INNER
+from hpctherm.simd.numba_private import WITH_RUNTIME, decrease_count, without_owner
 
 # Users may allocate, and an index out of range must be an error rather than a wrong result.
-USER = INNER | {"_nrt": True, "boundscheck": True}
-FUNCTIONS: dict[str, tuple[Callable[..., Any], Any]] = {}
+USER = INNER | WITH_RUNTIME | {"boundscheck": True}
+FUNCTIONS: dict[str, tuple[Callable[..., Any], Any]] = {}  # Each hook's function and type of result, by its key.
 ALLOWED: set[Callable[..., Any]] = set()  # Not a mark on each function, which functools.wraps would copy.
 
 
@@ -83,18 +83,12 @@ def allow(function: Callable[..., Any], **options: Any) -> None:
 @instruction
 def lend(array: Any) -> Any:
     """Return the array without its reference count, which a user's function would update, atomically, at each call."""
-
-    def emit(code: Code, value: Any) -> Any:
-        lent = code.context.make_array(array)(code.context, code.builder, value)
-        lent.meminfo, lent.parent = lent.meminfo.type(None), lent.parent.type(None)
-        return lent._getvalue()
-
-    return array, emit
+    return array, lambda code, value: without_owner(code.context, code.builder, array, value)
 
 
 @instruction
 def drop_reference(kind: Any) -> Any:
-    return types.none, lambda code, value: code.context.nrt.decref(code.builder, kind, value)
+    return types.none, lambda code, value: decrease_count(code.context, code.builder, kind, value)
 
 
 def release(value: Any) -> None:
@@ -114,9 +108,9 @@ allow(release, forceinline=True)
 
 def as_terms(energy: Any) -> tuple[float, float]:
     """Return (the term that is scaled, the term that is not)."""
-    return (
-        (float(energy[0]), float(energy[1])) if isinstance(energy, tuple) else (float(np.asarray(energy).item()), 0.0)
-    )
+    if isinstance(energy, tuple):
+        return float(energy[0]), float(energy[1])
+    return float(np.asarray(energy).item()), 0.0
 
 
 @overload(as_terms, jit_options=INNER, strict=False)

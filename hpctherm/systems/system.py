@@ -28,7 +28,7 @@ CONTRACT |= {"minima", "log_volume", "propose", "apply"}
 MOVE_PARTS = "propose_", "reverse_", "adapt_", "controls_"
 NEVER_COMPILED = "start", "minima", "log_volume", "controls_"
 BYTEWISE = {"ctypes", "tobytes", "view", "from_buffer", "frombuffer", "memoryview"}  # These see a state's width.
-MAX_STATE = 10**7
+MAX_STATE = 10**7  # Numbers. Every slot holds several copies of a state.
 
 
 class System:
@@ -36,7 +36,8 @@ class System:
 
     def __init__(self, path: Path, parameters: dict[str, Any], name: str | None = None) -> None:
         """Only built-in systems have a `name`."""
-        self.path, self.name = path.resolve(), name or path.name
+        self.path = path.resolve()
+        self.name = name or path.name
         try:
             source = path.read_bytes()
         except OSError as error:

@@ -9,9 +9,17 @@ from hpctherm.systems.contract import takes_step
 from hpctherm.systems.hooks import as_terms
 from hpctherm.systems.system import System
 
-POINTS, MOVES = 4, 60
+GRADIENT_POINTS = 12  # At which the gradient is tried, ever nearer to the start.
+MOVES = 60  # How many of a system's own moves are tried.
+LARGE_STATE = 10_000  # From this many numbers on, each trial is slow, so fewer moves are tried.
+MOVES_OF_LARGE_STATE = 4
 STEP = 0.1  # What a move's step size starts as.
-REPLAYED_MOVES = 200
+REPLAYED_MOVES = 200  # Enough to meet again an error that only some moves raise.
+GRADIENT_TOLERANCE = 1e-3  # Relative. It allows for the error of finite differences.
+CHANGE_TOLERANCE = 1e-6  # Relative, of the change of energy that a move claims.
+# Both also allow for the rounding of the energies themselves, relative to those.
+SLOPE_ROUNDING = 1e-11
+CHANGE_ROUNDING = 1e-9
 SHOWN = 100  # A message abridges a state of more numbers.
 
 
@@ -22,7 +30,8 @@ def not_a_number(system: System, what: str, x: np.ndarray) -> InputError:
 
 def terms_of(system: System, x: np.ndarray) -> tuple[float, float]:
     energy = system.evaluate("energy", x)
-    if energy is None or np.size(energy) != 1 + isinstance(energy, tuple):
+    expected = 2 if isinstance(energy, tuple) else 1
+    if energy is None or np.size(energy) != expected:
         raise InputError(f"{system.name}: energy must return a number, or a tuple of two, not {energy!r:.60}")
     return as_terms(energy)
 
@@ -47,7 +56,9 @@ def is_valid(system: System, x: np.ndarray, checks: tuple[str, ...] = ("in_domai
 
 
 def try_out(system: System) -> None:
-    functions, x, rng = system.functions, system.start.copy(), np.random.default_rng(0)
+    functions = system.functions
+    x = system.start.copy()
+    rng = np.random.default_rng(0)
     with system.blame(InputError), np.errstate(all="ignore"):
         if not is_valid(system, x, ("in_domain", "slow_check")):
             raise InputError(f"{system.name}: start() must pass in_domain and slow_check, and have a finite energy")
@@ -62,22 +73,24 @@ def try_out(system: System) -> None:
         if system.has_own_move:
             try_moves(system, x.ravel())
         elif "gradient" in functions:
-            for size in np.geomspace(0.3, 1e-3, 3 * POINTS) * max(np.abs(x).max(), 1) / np.sqrt(x.size):
+            for size in np.geomspace(0.3, 1e-3, GRADIENT_POINTS) * max(np.abs(x).max(), 1) / np.sqrt(x.size):
                 if is_valid(system, point := x + size * rng.standard_normal(x.shape)):
                     log_density_of(system, point)
                     try_gradient(system, point, size, rng)
 
 
 def try_gradient(system: System, x: np.ndarray, size: float, rng: np.random.Generator) -> None:
-    gradient, direction = np.asarray(system.evaluate("gradient", x)), rng.standard_normal(x.shape)
+    gradient = np.asarray(system.evaluate("gradient", x))
+    direction = rng.standard_normal(x.shape)
     if gradient.size != x.size:
         raise InputError(f"{system.name}: gradient returns {gradient.size} numbers for a state of {x.size}")
-    claimed, slopes = gradient.ravel() @ direction.ravel(), []
+    claimed = gradient.ravel() @ direction.ravel()
+    slopes = []
     for shift in size * np.array([1e-2, 1e-4, 1e-6]):
         ahead, behind = x + shift * direction, x - shift * direction
         if is_valid(system, ahead) and is_valid(system, behind):
             slopes.append((energy_of(system, ahead) - energy_of(system, behind)) / (2 * shift))
-    allowed = 1e-3 * np.linalg.norm(gradient) + 1e-11 * abs(energy_of(system, x)) / size
+    allowed = GRADIENT_TOLERANCE * np.linalg.norm(gradient) + SLOPE_ROUNDING * abs(energy_of(system, x)) / size
     if slopes and not np.any(np.abs(np.array(slopes) - claimed) <= allowed):
         raise InputError(
             f"{system.name}: gradient does not match energy: near start(), it gives a slope of {claimed:.6g} "
@@ -87,7 +100,8 @@ def try_gradient(system: System, x: np.ndarray, size: float, rng: np.random.Gene
 
 def move_plainly(system: System, x: np.ndarray, rng: np.random.Generator) -> None:
     """Make moves from one state in plain Python, for the sake of any error that they raise."""
-    propose, y = system.functions["propose"], system.plain_copy(x)
+    propose = system.functions["propose"]
+    y = system.plain_copy(x)
     for _ in range(REPLAYED_MOVES):
         move, change, log_ratio = propose(y, rng, STEP) if takes_step(propose) else propose(y, rng)
         if log_ratio > -np.inf and np.isfinite(sum(as_terms(change))):
@@ -98,8 +112,9 @@ def try_moves(system: System, x: np.ndarray) -> None:
     attempt = system.adapter().attempter(system.functions["propose"], system.functions["apply"])
     stream = np.random.SFC64(0).state["state"]["state"]
     before = np.array(terms_of(system, x))
-    for _ in range(MOVES if x.size < 10_000 else POINTS):
-        given, y, twin_y, twin_stream = x.copy(), x.copy(), x.copy(), stream.copy()
+    for _ in range(MOVES if x.size < LARGE_STATE else MOVES_OF_LARGE_STATE):
+        given, y = x.copy(), x.copy()
+        twin_y, twin_stream = x.copy(), stream.copy()  # The same move is made twice, and must come out the same.
         with system.repeating(functools.partial(move_plainly, system, x, np.random.default_rng(0))):
             change, log_ratio = attempt(given, y, stream, STEP)
             if not np.array_equal(x, given):
@@ -117,10 +132,8 @@ def try_moves(system: System, x: np.ndarray) -> None:
         if is_valid(system, y):
             log_density_of(system, y)
             after = np.array(terms_of(system, y))
-            if not np.all(
-                np.abs(after - before - claimed)
-                <= 1e-6 * np.abs(claimed).sum() + 1e-9 * (np.abs(before).sum() + np.abs(after).sum())
-            ):
+            rounding = CHANGE_ROUNDING * (np.abs(before).sum() + np.abs(after).sum())
+            if not np.all(np.abs(after - before - claimed) <= CHANGE_TOLERANCE * np.abs(claimed).sum() + rounding):
                 has_two = after[1] or before[1] or claimed[1]
                 said, actual = (tuple(each.tolist()) if has_two else each[0] for each in (claimed, after - before))
                 raise InputError(
@@ -134,7 +147,7 @@ def replay(system: System, states: np.ndarray) -> None:
     rng = np.random.default_rng(0)
     for state in states:
         x = system.plain_copy(state)
-        if system.functions.get("in_domain", np.size)(x):
+        if "in_domain" not in system.functions or system.functions["in_domain"](x):
             for name in {"energy", "gradient", "log_density", "observables", "slow_check"} & set(system.functions):
                 system.functions[name](x)
         if system.has_own_move:

@@ -20,7 +20,8 @@ class FirstDigest:
     """Covers plain functions, their files, and the plain data that they name. `Inventory` sees the rest."""
 
     def __init__(self, path: Path, source: bytes) -> None:
-        self.path, self.digest = path, hashlib.sha256(source)
+        self.path = path
+        self.digest = hashlib.sha256(source)
         self.seen: list[Any] = []
 
     def functions(self) -> set[Any]:
@@ -50,7 +51,7 @@ class FirstDigest:
         with contextlib.suppress(OSError):
             self.digest.update(Path(function.__code__.co_filename).read_bytes())
         self.absorb(function.__defaults__)
-        self.absorb(tuple(cell.cell_contents for cell in function.__closure__ or ()))
+        self.absorb(tuple(variable.cell_contents for variable in function.__closure__ or ()))
         value = None
         for code in nested(function.__code__):
             for instruction in dis.get_instructions(code):

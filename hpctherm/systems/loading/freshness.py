@@ -2,17 +2,11 @@
 
 import contextlib
 import weakref
-from collections.abc import Iterator
 from typing import Any
-from unittest import mock
-
-from numba.core.caching import Cache
-from numba.core.compiler import CompilerBase
-from numba.core.dispatcher import Dispatcher
 
 from hpctherm.errors import InputError
+from hpctherm.simd.numba_private import Jitted, chooser_of, forget_compiled, intercepting
 from hpctherm.systems.loading.inventory import Inventory
-from hpctherm.systems.loading.jitted import Jitted
 from hpctherm.systems.loading.modules import is_foundation, is_installed
 
 # For each function under one of numba's decorators, the digest of what its compiled code has frozen.
@@ -34,8 +28,8 @@ def refresh(inventory: Inventory) -> bool:
     """Return whether all compiled code in the inventory is now known to be that of the values in it."""
     first: dict[Any, Any] = {}
     for template in inventory.overloads:
-        template._impl_cache.clear()
-        chooser = template._overload_func
+        forget_compiled(template)
+        chooser = chooser_of(template)
         if not is_foundation(chooser.__globals__.get("__name__")):
             rival = first.setdefault((template.key, chooser.__code__.co_filename, chooser.__qualname__), chooser)
             if rival is not chooser and digest_of(rival) != digest_of(chooser):  # numba would take the older.
@@ -45,10 +39,12 @@ def refresh(inventory: Inventory) -> bool:
 
 
 def renew(jitted: Jitted) -> bool:
+    """Compile a function again if its values have changed. Return whether its code is known to be up to date."""
     jitted.shun_cache()
-    before, now = FROZEN.get(jitted.function), digest_of(jitted.function)
+    before = FROZEN.get(jitted.function)
+    now = digest_of(jitted.function)
     is_stale = jitted.is_compiled and before != now
-    if is_stale and not isinstance(jitted.owner, Dispatcher):
+    if is_stale and not jitted.can_recompile:
         if before is None:
             return False
         raise refusal(jitted.function)
@@ -58,25 +54,16 @@ def renew(jitted: Jitted) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def watching_numba() -> Iterator[None]:
+def note_frozen(function: Any) -> None:
+    if is_foundation(function.__globals__.get("__name__")) or function in FROZEN:
+        return
+    inventory = Inventory({"": function})
+    FROZEN[function] = inventory.exact.digest()
+    for jitted in inventory.jitted:
+        if not renew(jitted):
+            FROZEN.pop(function, None)
+
+
+def watching_numba() -> contextlib.AbstractContextManager[None]:
     """A decorator with a signature compiles at once. Keep that from numba's cache, and note what it freezes."""
-    compile_function = CompilerBase.compile_extra
-
-    def enable_if_installed(cache: Any) -> None:
-        cache._enabled = is_installed(cache._py_func.__code__.co_filename)
-
-    def compile_and_note(compiler: Any, function: Any) -> Any:
-        if not is_foundation(function.__globals__.get("__name__")) and function not in FROZEN:
-            inventory = Inventory({"": function})
-            FROZEN[function] = inventory.exact.digest()
-            for jitted in inventory.jitted:
-                if not renew(jitted):
-                    FROZEN.pop(function, None)
-        return compile_function(compiler, function)
-
-    with (
-        mock.patch.object(Cache, "enable", enable_if_installed),
-        mock.patch.object(CompilerBase, "compile_extra", compile_and_note),
-    ):
-        yield
+    return intercepting(lambda function: is_installed(function.__code__.co_filename), note_frozen)

@@ -17,7 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from hpctherm.systems.loading.jitted import Jitted, as_jitted, ordered, templates
+from hpctherm.simd.numba_private import Jitted, as_jitted, chooser_of, options_of, templates
 from hpctherm.systems.loading.modules import FOUNDATIONS, is_foundation, is_installed, nested
 from hpctherm.systems.loading.objects import defining_module, is_typed, is_users, parts_of, public_name, version_of
 
@@ -86,7 +86,8 @@ class Inventory:
         elif id(value) in self.seen:
             self.note("again", self.seen[id(value)][0])
         elif self.depth == MAX_DEPTH:
-            self.is_complete, self.may_vary = False, True
+            self.is_complete = False
+            self.may_vary = True
         else:
             self.seen[id(value)] = len(self.seen), value
             self.depth += 1
@@ -102,7 +103,7 @@ class Inventory:
         elif jitted := as_jitted(value):
             self.note(jitted.options)
             self.is_complete &= " at 0x" not in repr(jitted.options) and "'forceobj', True" not in repr(jitted.options)
-            self.is_complete &= not hasattr(value, "address")  # A cfunc is called at its place in this process.
+            self.is_complete &= not hasattr(value, "address")  # A cfunc is called at its address in this process.
             self.add(jitted.function)
             self.jitted.append(jitted)
         elif name := public_name(value):
@@ -140,9 +141,9 @@ class Inventory:
         extras = {name: each for name, each in vars(function).items() if name != "__wrapped__"}
         self.is_plain &= not (function.__kwdefaults__ or extras)
         self.add((function.__defaults__, function.__kwdefaults__, extras))
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # The cell is empty.
-                self.add_named(name, cell.cell_contents)
+        for name, variable in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # The variable has no value yet.
+                self.add_named(name, variable.cell_contents)
         for each in nested(code):
             self.exact.update(repr([getattr(each, part) for part in CODE_PARTS] + constants_of(each)).encode())
             self.add_references(each, function.__globals__)
@@ -166,7 +167,7 @@ class Inventory:
 
     def add_references(self, code: CodeType, namespace: dict[str, Any]) -> None:
         self.names.update(code.co_names, (each for each in code.co_consts if isinstance(each, str)))
-        self.is_complete &= "objmode" not in code.co_names  # numba would keep a pickle of the block and its globals.
+        self.is_complete &= "objmode" not in code.co_names  # numba would keep a pickle of that code and its globals.
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         for index, step in enumerate(steps):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
@@ -180,11 +181,15 @@ class Inventory:
                 self.is_complete = False
 
     def add_global(self, name: str, namespace: dict[str, Any], following: list[dis.Instruction]) -> None:
-        value, home = namespace.get(name, getattr(builtins, name, None)), None
+        """Add a global name or, if it is a module, the attribute of it that the following steps take."""
+        value = namespace.get(name, getattr(builtins, name, None))
+        home = None
         for step in following:
             if not inspect.ismodule(value) or step.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
                 break
-            home, name, value = value.__name__, step.argval, getattr(value, step.argval, None)
+            home = value.__name__
+            name = step.argval
+            value = getattr(value, name, None)
         if home and is_foundation(home) and not isinstance(value, numbers.Number) and not as_jitted(value):
             self.note(home, name)  # This leaves out the likes of sys.argv.
             self.add_overloads(id(value))
@@ -205,9 +210,10 @@ class Inventory:
                 self.add(__import__(name, fromlist=members or ()))
 
     def add_overloads(self, target: int | str) -> None:
+        """Add what numba was taught about a function, given by its id, or an attribute, given by its name."""
         latest = {}  # A file that has run twice in this process has taught numba twice.
         for template in self.taught.get(target, ()):
-            chooser = getattr(template, "_overload_func", None)
+            chooser = chooser_of(template)
             if not isinstance(chooser, FunctionType):
                 self.is_complete &= target not in self.seen or bool(public_name(self.seen[target][1]))
                 continue
@@ -218,7 +224,7 @@ class Inventory:
             elif target in self.seen and self.seen[target][1] in self.functions:
                 self.overloads.append(template)
                 if home.startswith("numba"):  # From register_jitable.
-                    self.exact.update(repr(ordered(template._jit_options)).encode())
+                    self.exact.update(repr(options_of(template)).encode())
         for chooser in latest.values():  # It runs in Python while numba compiles, and so may look at anything.
             self.is_complete = self.is_plain = False
             self.add(chooser)

@@ -13,6 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from hpctherm.simd.numba_private import parts_of_jitclass
 from hpctherm.systems.loading.modules import is_foundation, is_installed
 
 DATA_CLASSES = "scipy.interpolate", "scipy.sparse"  # Their instances hold tables, and nothing that differs by process.
@@ -79,16 +80,16 @@ def parts_of(value: Any) -> list[Any] | None:
 
 
 def parts_of_class(kind: Any) -> list[Any] | None:
-    if jitclass := vars(kind).get("class_type"):
-        return [dict(jitclass.struct), jitclass.jit_methods, jitclass.jit_props, jitclass.jit_static_methods]
+    if parts := parts_of_jitclass(kind):
+        return parts
     if issubclass(kind, tuple) and not is_users(kind):
         return [getattr(kind, "_fields", None), getattr(kind, "_field_defaults", None)]
     return [*kind.__bases__, *attributes_of(kind)] if is_users(kind) else None
 
 
 def attributes_of(value: Any) -> list[Any]:
-    slots = getattr(type(value), "__slots__", ())
-    attributes = {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", {}))
+    declared = getattr(type(value), "__slots__", ())
+    attributes = {name: getattr(value, name, None) for name in declared} | dict(getattr(value, "__dict__", {}))
     return sorted(item for item in attributes.items() if not item[0].startswith("__") or inspect.isfunction(item[1]))
 
 

@@ -49,12 +49,14 @@ class Setter(ast.NodeTransformer):
     """Follows each statement that may set a parameter, outside functions, with one that sets it back."""
 
     def __init__(self, path: Path, values: dict[str, Any], namespace: dict[str, Any], tree: ast.Module) -> None:
-        self.path, self.values, self.namespace = path, values, namespace
+        self.path = path
+        self.values = values
+        self.namespace = namespace
         self.assigned = {name for node in outside_functions(tree) for name in stored_by(node)}
 
     def refusal(self, name: str, cause: str, line: int | None = None) -> InputError:
-        place = f"{self.path}, line {line}," if line else self.path
-        return InputError(f"model.parameters.{name}: {place} {cause}")
+        where = f"{self.path}, line {line}," if line else self.path
+        return InputError(f"model.parameters.{name}: {where} {cause}")
 
     def check_functions(self, module: CodeType) -> None:
         steps = [(code, step) for code in nested(module) for step in dis.get_instructions(code)]

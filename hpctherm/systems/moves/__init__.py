@@ -1,1 +1,1 @@
-"""Moves for general systems. Each gives its proposal, the reverse density and a controller."""
+"""Moves for general systems. Each is one file: its proposal, the reverse density, a controller and its recipe."""

@@ -4,6 +4,7 @@ ln sigma is itself drawn around the cell's own value, and the reverse move is gi
 sigma in each bin, neighbouring bins would have to agree to 1 / sqrt(n) for any crossing to be accepted.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,14 @@ import numpy as np
 from hpctherm.simd.elementary import quick_exp
 from hpctherm.simd.jit import inline
 from hpctherm.simd.normal import fill_normal
+from hpctherm.systems.moves.recipe import Recipe, built_in
 from hpctherm.systems.moves.step import Position, Walker, adapt, next_gain, propose, reverse
 
 JITTER = 0.5  # The standard deviation of ln sigma.
-AIMED_STAY = 0.25
+AIMED_STAY = 0.25  # Near the best acceptance in many dimensions, 0.234 (Roberts, Gelman and Gilks, 1997).
+FIRST_STEP = 0.1  # The length of the first steps, as a fraction of the system's. Short steps are soon tuned up.
+TUNING_RATE = 0.1  # The most that one update changes ln sigma, well below the jitter.
+LOWEST_LOG_SIZE = -100.0  # Where every step is refused, sigma must still not reach zero.
 
 
 class Gaussian(NamedTuple):
@@ -37,8 +42,9 @@ def log_chance_of_size(move: Any, walker: Walker, cell: int) -> float:
 
 @inline
 def tune_size(move: Any, controls: np.ndarray, excess: float) -> None:
-    size = controls[move.column + 1] + 0.1 * next_gain(controls, move.column) * excess
-    controls[move.column + 1] = min(max(size, -100.0), move.limit)
+    """Lengthen the steps if they succeed more often than is aimed at, which a positive `excess` says."""
+    size = controls[move.column + 1] + TUNING_RATE * next_gain(controls, move.column) * excess
+    controls[move.column + 1] = min(max(size, LOWEST_LOG_SIZE), move.limit)
 
 
 @propose.register(Gaussian)
@@ -55,3 +61,14 @@ def reverse_gaussian(move: Gaussian, walker: Walker, ensemble: Any, here: Positi
 @adapt.register(Gaussian)
 def adapt_gaussian(move: Gaussian, controls: np.ndarray, stayed: bool, accepted: bool) -> None:
     tune_size(move, controls, stayed - AIMED_STAY)
+
+
+@built_in
+class GaussianRecipe(Recipe):
+    name = "gaussian"
+
+    def first_controls(self, length: float) -> list[float]:
+        return [math.log(FIRST_STEP * length / math.sqrt(self.dimension))]
+
+    def build(self, column: int, length: float) -> Gaussian:
+        return Gaussian(column, np.zeros(1), self.limit)

@@ -1,4 +1,4 @@
-"""The no-overstep move, with or without a cone.
+"""The no-overstep move, with or without a cone. Both ideas are those of Chevallier and Cazals (2020).
 
 Along a random line, a parabola models the energy. The move aims at the present bin or a neighbour, so that thin
 bins are not jumped over. In high dimension nearly every line misses the bin below, so the cone draws half its
@@ -6,7 +6,7 @@ directions near the gradient. A poor model costs speed, never correctness.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,15 @@ from hpctherm.simd.jit import inline
 from hpctherm.simd.normal import fill_normal
 from hpctherm.systems.ensembles import Flat
 from hpctherm.systems.hooks import call
-from hpctherm.systems.moves.step import Position, Walker, adapt, next_gain, propose, reverse
+from hpctherm.systems.moves.recipe import Recipe, built_in
+from hpctherm.systems.moves.step import AT_X, AT_Y, Position, Walker, adapt, next_gain, propose, reverse
 
-AIMED_REACH = 0.4
-PROBE = 1e-4  # Of the length, for the parabola's curvature.
-STEP, FROM_CONE, REACHED = range(3)
+AIMED_REACH = 0.4  # The share of the cone's lines that should reach the bin below. A narrower cone is seldom accepted.
+CONE_CHANCE = 0.5  # The other lines are uniform, so that every step can be reversed.
+NARROWEST_CONE = -5.0  # The lowest ln sin(half-angle), for bins from which no line reaches the one below.
+PROBE = 1e-4  # The parabola's curvature is measured over this fraction of the length.
+MOST_MARKS = 10  # The line's two ends, and two crossings of each of the four edges of three bins.
+STEP, FROM_CONE, REACHED = range(3)  # The entries of `Line.memo`.
 
 
 class Line(NamedTuple):
@@ -32,7 +36,7 @@ class Line(NamedTuple):
     marks: np.ndarray  # Where the parabola crosses an edge.
     pieces: np.ndarray  # The bin between each two marks: 0 below, 1 own, 2 above, -1 none.
     lengths: np.ndarray  # Of each of those three.
-    memo: np.ndarray
+    memo: np.ndarray  # What `propose` leaves for `reverse` and `adapt`.
 
 
 @inline
@@ -80,7 +84,8 @@ def log_direction_weight(move: Line, walker: Walker, which: int, cell: int) -> f
     norm = dot(gradient, gradient) if move.cone_chance else 0.0
     if not 0 < norm < math.inf:
         return 0.0
-    cosine2, log_sine = dot(gradient, move.direction) ** 2 / norm, walker.controls[cell, move.column + 1]
+    cosine2 = dot(gradient, move.direction) ** 2 / norm
+    log_sine = walker.controls[cell, move.column + 1]
     if 1 - cosine2 > math.exp(2 * log_sine):
         return math.log(1 - move.cone_chance)
     in_cone = move.log_cone_factor - (len(gradient) - 1) * log_sine
@@ -89,7 +94,10 @@ def log_direction_weight(move: Line, walker: Walker, which: int, cell: int) -> f
 
 @inline
 def bend_into_cone(move: Line, walker: Walker, cell: int) -> bool:
-    gradient, direction, rng = walker.gradients[0], move.direction, generator(walker.stream)
+    """Turn a uniform direction into one of the cone. Return False if there is no gradient to turn towards."""
+    gradient = walker.gradients[AT_X]
+    direction = move.direction
+    rng = generator(walker.stream)
     norm = math.sqrt(dot(gradient, gradient))
     if not 0 < norm < math.inf:
         return False
@@ -104,6 +112,7 @@ def bend_into_cone(move: Line, walker: Walker, cell: int) -> bool:
 
 @inline
 def insert_mark(marks: np.ndarray, count: int, mark: float) -> int:
+    """Keep the first `count` marks in order, and return their new count. A mark beyond the ends is dropped."""
     if not marks[0] < mark < marks[count - 1]:
         return count
     at = count
@@ -117,19 +126,24 @@ def insert_mark(marks: np.ndarray, count: int, mark: float) -> int:
 @inline
 def cut_line(move: Line, walker: Walker, ensemble: Flat, which: int, x: np.ndarray, at: Position) -> int:
     """Find where the parabola at x lies in each of three bins. Return the number of pieces."""
-    energy, slope = at.terms[0] + at.terms[1], dot(walker.gradients[which], move.direction)
+    energy = at.terms[0] + at.terms[1]
+    slope = dot(walker.gradients[which], move.direction)
     distance = PROBE * move.length
     along(move.probe, x, distance, move.direction)
     curvature = 2 * (energy_at(walker, move.probe) - energy - distance * slope) / distance**2
     curvature = curvature if math.isfinite(curvature) else 0.0
     first, stop, shift = ensemble.windows.bounds[ensemble.window]
-    edges, own, marks = ensemble.windows.axis.edges, at.cell - shift, move.marks
+    edges = ensemble.windows.axis.edges
+    own = at.cell - shift
+    marks = move.marks
     lowest, highest = max(own - 1, first), min(own + 2, stop)
-    marks[0], marks[1], count = -move.length, move.length, 2
+    marks[0], marks[1] = -move.length, move.length
+    count = 2
     for edge in range(lowest, highest + 1):
         excess = energy - edges[edge]
         discriminant = slope**2 - 2 * curvature * excess
         if discriminant > 0:
+            # This form of the two roots loses no digits where the curvature is small.
             stable = -(slope + math.copysign(math.sqrt(discriminant), slope))
             count = insert_mark(marks, insert_mark(marks, count, stable / curvature), 2 * excess / stable)
     move.lengths[:] = 0
@@ -145,18 +159,21 @@ def cut_line(move: Line, walker: Walker, ensemble: Flat, which: int, x: np.ndarr
 
 @inline
 def choices(move: Line) -> int:
+    """Return how many of the three bins the line passes through."""
     return (move.lengths[0] > 0) + (move.lengths[1] > 0) + (move.lengths[2] > 0)
 
 
 @propose.register(Line)
 def propose_on_line(move: Line, walker: Walker, ensemble: Flat, here: Position) -> float:
-    rng, memo = generator(walker.stream), move.memo
-    need_gradient(walker, 0, walker.x)
+    rng = generator(walker.stream)
+    memo = move.memo
+    need_gradient(walker, AT_X, walker.x)
     draw_direction(walker, move.direction)
     coned = uniform(rng) < move.cone_chance and bend_into_cone(move, walker, here.cell)
-    pieces = cut_line(move, walker, ensemble, 0, walker.x, here)
+    pieces = cut_line(move, walker, ensemble, AT_X, walker.x, here)
     first, _, shift = ensemble.windows.bounds[ensemble.window]
-    memo[FROM_CONE], memo[REACHED] = coned and here.cell - shift > first, move.lengths[0] > 0
+    memo[FROM_CONE] = coned and here.cell - shift > first  # The lowest bin has none below to tune by.
+    memo[REACHED] = move.lengths[0] > 0
     if not choices(move):
         return math.nan
     target = below(rng, 3)
@@ -168,16 +185,16 @@ def propose_on_line(move: Line, walker: Walker, ensemble: Flat, here: Position) 
             memo[STEP] = move.marks[piece] + left
             left -= move.marks[piece + 1] - move.marks[piece]
     along(walker.y, walker.x, memo[STEP], move.direction)
-    return log_direction_weight(move, walker, 0, here.cell) - math.log(choices(move) * move.lengths[target])
+    return log_direction_weight(move, walker, AT_X, here.cell) - math.log(choices(move) * move.lengths[target])
 
 
 @reverse.register(Line)
 def reverse_on_line(move: Line, walker: Walker, ensemble: Flat, here: Position, there: Position) -> float:
-    need_gradient(walker, 1, walker.y)
-    for piece in range(cut_line(move, walker, ensemble, 1, walker.y, there)):
+    need_gradient(walker, AT_Y, walker.y)
+    for piece in range(cut_line(move, walker, ensemble, AT_Y, walker.y, there)):
         if move.marks[piece] <= -move.memo[STEP] < move.marks[piece + 1] and move.pieces[piece] >= 0:
             spread = choices(move) * move.lengths[move.pieces[piece]]
-            return log_direction_weight(move, walker, 1, there.cell) - math.log(spread)
+            return log_direction_weight(move, walker, AT_Y, there.cell) - math.log(spread)
     return -math.inf
 
 
@@ -185,10 +202,41 @@ def reverse_on_line(move: Line, walker: Walker, ensemble: Flat, here: Position, 
 def adapt_cone(move: Line, controls: np.ndarray, stayed: bool, accepted: bool) -> None:
     if move.memo[FROM_CONE]:
         change = next_gain(controls, move.column) * (move.memo[REACHED] - AIMED_REACH) / (len(move.direction) - 1)
-        controls[move.column + 1] = min(max(controls[move.column + 1] + change, -5.0), 0.0)
+        controls[move.column + 1] = min(max(controls[move.column + 1] + change, NARROWEST_CONE), 0.0)
 
 
-def make_line(column: int, dimension: int, length: float, cone: bool) -> Any:
-    factor = 0.5 * math.log(math.pi) + math.lgamma((dimension + 1) / 2) - math.lgamma(dimension / 2)
-    vectors = np.zeros(dimension), np.zeros(dimension)
-    return Line(column, length, 0.5 * cone, factor, *vectors, np.zeros(10), np.zeros(9, int), np.zeros(3), np.zeros(3))
+@built_in
+class NoOverstepRecipe(Recipe):
+    name = "no-overstep"
+    needs = ("gradient",)
+    cone_chance = 0.0
+
+    def refusal(self) -> str | None:
+        return None if self.has_bins else "aims at bins, so it is for Wang-Landau only"
+
+    def first_controls(self, length: float) -> list[float]:
+        return [0.0]  # The cone starts fully open.
+
+    def build(self, column: int, length: float) -> Line:
+        dimension = self.dimension
+        return Line(
+            column,
+            length,
+            self.cone_chance,
+            log_cone_factor=0.5 * math.log(math.pi) + math.lgamma((dimension + 1) / 2) - math.lgamma(dimension / 2),
+            direction=np.zeros(dimension),
+            probe=np.zeros(dimension),
+            marks=np.zeros(MOST_MARKS),
+            pieces=np.zeros(MOST_MARKS - 1, int),
+            lengths=np.zeros(3),
+            memo=np.zeros(3),
+        )
+
+
+@built_in
+class ConeRecipe(NoOverstepRecipe):
+    name = "cone"
+    cone_chance = CONE_CHANCE
+
+    def refusal(self) -> str | None:
+        return super().refusal() or ("needs two or more dimensions" if self.dimension < 2 else None)

@@ -1,7 +1,7 @@
-"""One Metropolis-Hastings step, for any move under any ensemble.
+"""One step of Metropolis et al. (1953) and Hastings (1970), for any move under any ensemble.
 
-A move is a named tuple with a `column`: where its update count, and then its controls, stand in a cell's row.
-It registers `propose`, `reverse` and, if it has a controller, `adapt`.
+A move is a named tuple. One that is tuned has a `column`, where its count of updates and then its controls stand.
+It registers `propose`, `reverse` and, if it has a controller, `adapt`. Its `Recipe` says how it is built.
 """
 
 import math
@@ -18,7 +18,12 @@ from hpctherm.systems.contract import Functions
 from hpctherm.systems.ensembles import Terms, admit, has_stayed, is_new, log_gain
 from hpctherm.systems.hooks import call
 
-MOVED = 2
+AT_X, AT_Y, MOVED = range(3)  # The entries of `Walker.fresh`. The first two also index `Walker.gradients`.
+CHECKS_MADE, CHECKS_FAILED = range(2)  # The entries of `Walker.checks`.
+# A controller's gain stays near 1 for so many updates, and then falls by this power. Any power above 1/2 and up to 1
+# lets the controls settle (Robbins and Monro, 1951), and a low one forgets a bad start soonest.
+GAIN_DELAY = 100
+GAIN_POWER = -0.6
 
 
 class Undefined(ArithmeticError):
@@ -64,13 +69,14 @@ def reverse(move: Any, walker: Walker, ensemble: Any, here: Position, there: Pos
 
 @generic
 def adapt(move: Any, controls: np.ndarray, stayed: bool, accepted: bool) -> None:
-    """Update one cell's row of controls."""
+    """Update one cell's controls."""
 
 
 @inline
 def next_gain(controls: np.ndarray, column: int) -> float:
+    """Count one update of a controller, and return how strongly it should act."""
     controls[column] += 1
-    return (1 + controls[column] / 100) ** -0.6
+    return (1 + controls[column] / GAIN_DELAY) ** GAIN_POWER
 
 
 @inline
@@ -98,8 +104,8 @@ def require_defined(energy: float, log_density: float) -> None:
 @inline
 def passes_slow_check(walker: Walker, x: np.ndarray) -> bool:
     passed = call(walker.functions.slow_check, x)
-    walker.checks[0] += 1
-    walker.checks[1] += not passed
+    walker.checks[CHECKS_MADE] += 1
+    walker.checks[CHECKS_FAILED] += not passed
     return passed
 
 
@@ -117,8 +123,11 @@ def step(
     move: Any, walker: Walker, ensemble: Any, here: Position, tuning: bool, checking: bool
 ) -> tuple[Position, int]:
     """Return where the walker is after one proposal, and the proposal's cell, or -1."""
-    functions, cell, accepted, there = walker.functions, -1, False, here
-    walker.fresh[1] = False
+    functions = walker.functions
+    cell = -1
+    accepted = False
+    there = here
+    walker.fresh[AT_Y] = False
     bar = draw_bar(walker)
     forward = propose(move, walker, ensemble, here)
     if not math.isnan(forward) and call(functions.in_domain, walker.y):
@@ -135,9 +144,10 @@ def step(
     if not accepted:
         return here, cell
     copy_into(walker.x, walker.y)
-    walker.fresh[0], walker.fresh[MOVED] = walker.fresh[1], True
-    if walker.fresh[1]:
-        copy_into(walker.gradients[0], walker.gradients[1])
+    walker.fresh[AT_X] = walker.fresh[AT_Y]
+    walker.fresh[MOVED] = True
+    if walker.fresh[AT_Y]:
+        copy_into(walker.gradients[AT_X], walker.gradients[AT_Y])
     return there, cell
 
 
