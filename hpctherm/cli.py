@@ -73,6 +73,7 @@ def duration(text: str) -> float:
 
 
 def once(work: Callable[[], Any]) -> None:
+    """Work on rank 0 alone, and let all ranks end alike."""
     with ranks() as team:
         team.at_root(work)
 
@@ -200,7 +201,7 @@ def solve(
             click.echo("\n".join(f"{label} {value}" for label, value in found.assignment.items()))
             if sys.stdout.isatty():  # The first line has scrolled away.
                 click.echo(f"# {value}")
-    leave(code or CHECK_FAILED * (found.reached_target is False))
+    leave(code or (CHECK_FAILED if found.reached_target is False else 0))
 
 
 def leave(code: int) -> None:
@@ -266,6 +267,7 @@ def export(path: Path, sample: int, overrides: tuple[str, ...]) -> None:
 
 @contextlib.contextmanager
 def writing(*targets: Path | None) -> Iterator[None]:
+    """Refuse to overwrite anything but a report, and turn a failure to write into one message."""
     from hpctherm.errors import InputError
 
     try:

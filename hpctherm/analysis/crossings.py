@@ -7,6 +7,10 @@ from scipy.interpolate import PchipInterpolator, make_interp_spline
 
 from hpctherm.analysis.jackknife import from_replicates
 
+GRID = 2001  # Betas at which two curves are compared: far closer together than any rungs.
+MOST_EVIDENCE = 3  # Errors. One beta counts for no more, so that a few precise ones cannot outvote the rest.
+LEAST_NOISE = 1e-3  # Relative to the widest gap. Where both curves are frozen, a tiny gap is no evidence.
+
 
 class Curve(NamedTuple):
     betas: np.ndarray
@@ -29,12 +33,14 @@ def crossing(small: Curve, large: Curve) -> tuple[float, float] | None:
     low, high = max(small.betas[0], large.betas[0]), min(small.betas[-1], large.betas[-1])
     if low >= high or not all(np.isfinite(curve.replicates).all() for curve in (small, large)):
         return None
-    betas = np.linspace(low, high, 2001)
+    betas = np.linspace(low, high, GRID)
     (below, small_doubt), (above, large_doubt) = (interpolate(*curve, betas) for curve in (small, large))
     parts = from_replicates(below).error, from_replicates(above).error, small_doubt[0], large_doubt[0]
-    gap, noise = above[0] - below[0], np.sqrt(sum(part**2 for part in parts))
+    gap = above[0] - below[0]
+    noise = np.sqrt(sum(part**2 for part in parts))
     # Noise makes the curves cross again and again where they meet. This is where the evidence turns.
-    at = int(np.argmin(np.cumsum(np.clip(gap / (noise + 1e-3 * np.abs(gap).max() + 1e-300), -3, 3))))
+    evidence = gap / (noise + LEAST_NOISE * np.abs(gap).max() + 1e-300)
+    at = int(np.argmin(np.cumsum(np.clip(evidence, -MOST_EVIDENCE, MOST_EVIDENCE))))
     if not (at < len(betas) - 1 and gap[at] <= 0 < gap[at + 1]):
         return None
     slope = (gap[at + 1] - gap[at]) / (betas[1] - betas[0])

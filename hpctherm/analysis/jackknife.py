@@ -1,9 +1,11 @@
-"""Errors by the jackknife, over time bins, samples or groups of walkers."""
+"""Errors by the jackknife (Quenouille, 1956; Tukey, 1958), over time bins, samples or groups of walkers."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+
+HIGHEST_LAG = 0.95  # Neighbours are taken to be at most so correlated, since at 1 the error would be infinite.
 
 
 class Estimate(NamedTuple):
@@ -35,7 +37,7 @@ def from_replicates(values: np.ndarray, in_time: bool = False) -> Estimate:
         squares = np.sum(scatter**2, axis=0)
         variance = squares * ((count - 1) / count if count > 1 else np.nan)
         if in_time:
-            lag = np.minimum(neighbour_correlation(scatter), 0.95)
+            lag = np.minimum(neighbour_correlation(scatter), HIGHEST_LAG)
             variance = np.where(lag > 1 / np.sqrt(count), variance * (1 + lag) / (1 - lag), variance)
     return Estimate(values[0], np.sqrt(variance))
 

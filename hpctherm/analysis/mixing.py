@@ -15,8 +15,8 @@ def stuck_bits(packed: np.ndarray, pace: float = 1.0) -> np.ndarray:
     replicas, moments = packed.shape[-3:-1]
 
     def count(bits: np.ndarray) -> np.ndarray:
-        rows = bits.reshape(*bits.shape[:-3], -1, bits.shape[-1])
-        return np.unpackbits(rows, axis=-1, bitorder="little").sum(axis=-2, dtype=np.int32)
+        merged = bits.reshape(*bits.shape[:-3], -1, bits.shape[-1])
+        return np.unpackbits(merged, axis=-1, bitorder="little").sum(axis=-2, dtype=np.int32)
 
     share = count(packed) / (replicas * moments)
     changes = count(packed[..., 1:, :] ^ packed[..., :-1, :])

@@ -18,7 +18,8 @@ from hpctherm.analysis.unseen import Excitations, binder_error
 THERMAL = "ln_z", "energy", "heat_capacity"
 MAGNETIC = "magnetization_abs", "susceptibility", "binder"
 NEARBY = 12  # Rungs in a mixture. Further ones add little.
-BLOCKS = 32  # Of time, for the jackknife.
+TIME_BINS = 32  # For the jackknife.
+ROUNDING = 1e-12  # A beta that lies so little beyond the ladder, as 1 / (1 / beta) may, counts as inside it.
 FEWEST_POINTS = 30  # The effective number below which a temperature is NaN.
 POINTS_AT_ONCE = 2**21  # It bounds the memory.
 
@@ -32,14 +33,15 @@ class Curve(NamedTuple):
 
 
 class Mixture:
-    """The pooled series of some rungs and samples, as [sample][time block][point]."""
+    """The pooled series of some rungs and samples, as [sample][time bin][point]."""
 
     def __init__(self, result: Mapping[str, Any], rungs: np.ndarray, samples: slice, excitations: Excitations) -> None:
-        self.excitations, self.in_field = excitations, "magnetization" in result
+        self.excitations = excitations
+        self.in_field = "magnetization" in result  # Without a field it is zero, and is not estimated.
         reference = result["series/reference"][rungs, samples]
         self.origin = reference[-1]  # Counting from a cold energy keeps beta E small.
-        self.energy = in_blocks(result["series/energy"][rungs, samples] + (reference - self.origin)[..., None, None])
-        self.spins = in_blocks(result["series/magnetization"][rungs, samples]) if has_spins(result) else None
+        self.energy = in_time_bins(result["series/energy"][rungs, samples] + (reference - self.origin)[..., None, None])
+        self.spins = in_time_bins(result["series/magnetization"][rungs, samples]) if has_spins(result) else None
         self.ln_z, self.ln_z_error = (by_sample(result, name)[samples, rungs] for name in ("ln_z", "ln_z_error"))
         self.betas = result["beta"][rungs]
         self.log_density = self.log_density_for(self.ln_z)
@@ -56,9 +58,7 @@ class Mixture:
 
     def weights(self, beta: float, log_density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each point's weight, and the replicates of ln Z + beta * origin."""
-        logs = -beta * self.energy - log_density
-        peak = logs.max(axis=(1, 2))
-        weights = np.exp(logs - peak[:, None, None])
+        weights, peak = order.relative_weights(-beta * self.energy - log_density, axis=(1, 2))
         return weights, np.log(replicates(weights.sum(axis=2).T, weights.shape[2])) + peak
 
     def nearest(self, beta: float) -> int:
@@ -79,7 +79,8 @@ class Mixture:
 
         def means(values: np.ndarray, highest: int) -> list[np.ndarray]:
             """Return the replicates of each power's mean."""
-            found, terms = [], weights
+            found = []
+            terms = weights
             for _ in range(highest):
                 terms = terms * values
                 found.append(replicates(terms.sum(axis=2).T, totals))
@@ -90,7 +91,7 @@ class Mixture:
         curves = {
             "ln_z": self.ln_z[:, nearest] + step,
             "energy": first + centre + self.origin,
-            "heat_capacity": beta**2 * order.variance(first, second),
+            "heat_capacity": order.heat_capacity(beta, first, second),
         }
         if self.spins is not None:
             size, excess = centred(np.abs(self.spins))
@@ -103,7 +104,7 @@ class Mixture:
             else:
                 square, fourth = means(self.spins**2, 2)
                 curves |= {"second_moment": square, "binder": order.binder(square, fourth)}
-            curves["susceptibility"] = beta * order.variance(first, second)
+            curves["susceptibility"] = order.susceptibility(beta, first, second)
         return curves, effective
 
     def at(self, beta: float) -> dict[str, Curve]:
@@ -129,11 +130,11 @@ class Mixture:
         return found
 
 
-def in_blocks(series: np.ndarray) -> np.ndarray:
-    """Turn [rung][sample][copy][point] into [sample][block][point]. The few earliest points may not fit in."""
-    blocks = min(BLOCKS, series.shape[-1])
-    split = series[..., series.shape[-1] % blocks :].reshape(*series.shape[:-1], blocks, -1)
-    return split.transpose(1, 3, 0, 2, 4).reshape(series.shape[1], blocks, -1).astype(float)
+def in_time_bins(series: np.ndarray) -> np.ndarray:
+    """Turn [rung][sample][copy][point] into [sample][time bin][point]. The few earliest points may not fit in."""
+    bins = min(TIME_BINS, series.shape[-1])
+    split = series[..., series.shape[-1] % bins :].reshape(*series.shape[:-1], bins, -1)
+    return split.transpose(1, 3, 0, 2, 4).reshape(series.shape[1], bins, -1).astype(float)
 
 
 def has_spins(result: Mapping[str, Any]) -> bool:
@@ -152,11 +153,13 @@ def excitations_of(result: Mapping[str, Any]) -> Excitations:
 
 def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimate]:
     """Estimate at any betas, at scale 1, from a run's stored series. Betas outside the ladder give NaN."""
-    rungs, wanted = np.flatnonzero(result["scale"] == 1), np.array(targets, float)
-    betas, (_, samples, copies, points) = result["beta"][rungs], result["series/energy"].shape
+    wanted = np.array(targets, float)
+    rungs = np.flatnonzero(result["scale"] == 1)
+    betas = result["beta"][rungs]
+    _, samples, copies, points = result["series/energy"].shape
     names = THERMAL + MAGNETIC if has_spins(result) else THERMAL
     parts: dict[tuple[str, int], list[Curve]] = defaultdict(list)
-    inside = (wanted >= betas[0] * (1 - 1e-12)) & (wanted <= betas[-1] * (1 + 1e-12))
+    inside = (wanted >= betas[0] * (1 - ROUNDING)) & (wanted <= betas[-1] * (1 + ROUNDING))
     # A mixture serves the targets in its middle third.
     third = NEARBY // 3
     firsts = np.clip((np.searchsorted(betas, wanted) - 1) // third * third - third, 0, max(len(betas) - NEARBY, 0))
@@ -178,7 +181,9 @@ def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimat
 
 
 def over_samples(parts: list[Curve]) -> tuple[float, float]:
-    values, errors = (np.concatenate([part[field] for part in parts]) for field in range(2))
+    """Return the average over the samples, and its error from both disorder and thermal noise."""
+    values = np.concatenate([part.values for part in parts])
+    errors = np.concatenate([part.errors for part in parts])
     if len(values) == 1:
         return values[0], errors[0]
     own_noise = np.sum(errors**2) / len(values) ** 2

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpctherm.analysis.jackknife import Estimate, from_replicates, replicates
+from hpctherm.analysis.order import relative_weights
 from hpctherm.analysis.rare import effective_count, from_curved_replicates, from_skewed_replicates
 from hpctherm.errors import InputError
 
@@ -14,6 +15,8 @@ NEGLIGIBLE_EDGE = 1e-5  # The weight at a cut, relative to the peak's, that leav
 NEGLIGIBLE_BEYOND = 1e-3  # The same for all that may lie beyond the cuts, whose effect joins the error.
 ROUNDING = 1e-13  # Relative, of energies and of ln g.
 FEWEST_STATES = 12  # If fewer than these carry a mean ratio, states that were never kept may outweigh them.
+FROZEN = 5  # A system counts as frozen once each excited level has less than about exp(-5) of the lowest's weight.
+HOT = 4  # Natural temperatures end at this many times that of the mean slope of ln g.
 DESCRIPTIONS = {
     "ln_z": "ln Z = ln sum g exp(-E / T)",
     "free_energy": "-T ln Z",
@@ -43,19 +46,21 @@ class Spectrum(NamedTuple):
         extras = [datasets.get(f"density/{name}") for name in ("cumulants", "beyond")]
         return cls._make([ln_g, energy, datasets.get("density/variance", 0 * ln_g), *limits, *extras])
 
-    def tilted(self, temperature: float, rows: slice, doubt: bool = False) -> list[np.ndarray]:
+    def tilted(self, temperature: float, which: slice, doubt: bool = False) -> list[np.ndarray]:
         """Return each bin's ln g, energy and variance at a temperature, by the series in its cumulants.
 
-        ln g still lacks the factor of the tilted energy. With `doubt`, the first cumulant that is not known is given
-        about the largest size that it can have.
+        `which` picks replicates. ln g still lacks the factor of the tilted energy. With `doubt`, the first cumulant
+        that is not known is given about the largest size that it can have.
         """
-        ln_g, energy, variance, width = self.ln_g[rows], self.energy[rows], self.variance[rows], self.bin_width
+        ln_g, energy, variance = self.ln_g[which], self.energy[which], self.variance[which]
+        width = self.bin_width
         if not width:
             return [ln_g, energy, variance]
-        series = [variance / width**2, *(() if self.cumulants is None else self.cumulants[:, rows])]
+        series = [variance / width**2, *(() if self.cumulants is None else self.cumulants[:, which])]
         if doubt:
             series.append(sum(np.abs(each) for each in series[-2:]) / 2)
-        tilt, variance = -width / temperature, np.zeros(ln_g.shape)
+        tilt = -width / temperature
+        variance = np.zeros(ln_g.shape)
         for order, cumulant in enumerate(series, 2):
             term = cumulant * (tilt ** (order - 2) / math.factorial(order - 2))
             ln_g = ln_g - term * (tilt**2 / order)
@@ -91,7 +96,9 @@ class Spectrum(NamedTuple):
             doubts.append([np.append(inside, outside)[None] for inside, outside in pieces])
         for doubt in doubts:
             error = np.hypot(error, averages(temperature, *doubt)[0] - value)
-        energy, entropy = np.abs(self.energy[0]).max(), 1 + np.abs(self.ln_g[0]).max()
+        # Each quantity is rounded in proportion to the largest number that goes into it.
+        energy = np.abs(self.energy[0]).max()
+        entropy = 1 + np.abs(self.ln_g[0]).max()
         ln_z = entropy + energy / temperature
         rounding = ROUNDING * np.array([ln_z, temperature * ln_z, energy, entropy, ln_z * value[-1]])
         return Estimate(value, np.hypot(error, rounding))
@@ -107,24 +114,25 @@ class Spectrum(NamedTuple):
         if len(energy) < 2:
             return np.zeros(0)
         peak = max(int(ln_g.argmax()), 1)
-        coldest = np.min((energy[1:] - energy[0]) / (np.maximum(ln_g[1:] - ln_g[0], 0) + 5))
-        hottest = 4 * (energy[peak] - energy[0]) / max(ln_g[peak] - ln_g[0], 1)
-        tried = [each for each in np.geomspace(coldest, max(hottest, 4 * coldest), count) if not self.obstacle(each)]
+        coldest = np.min((energy[1:] - energy[0]) / (np.maximum(ln_g[1:] - ln_g[0], 0) + FROZEN))
+        hottest = HOT * (energy[peak] - energy[0]) / max(ln_g[peak] - ln_g[0], 1)
+        tried = [each for each in np.geomspace(coldest, max(hottest, HOT * coldest), count) if not self.obstacle(each)]
         return np.geomspace(tried[0], tried[-1], count) if len(tried) > 1 else np.array(tried)
 
 
 def averages(temperature: float, ln_g: np.ndarray, energy: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """Return [row][quantity]. Energies are counted from the likeliest, or a frozen system would show only rounding."""
+    """Return [replicate][quantity]. Energies count from the likeliest, or a frozen system would show only rounding."""
     likeliest = energy[0, np.argmax(ln_g[0] - energy[0] / temperature)]
     rise = (energy - likeliest) / temperature
-    logs = ln_g - rise
-    peak = logs.max(axis=1, keepdims=True)
-    weights = np.exp(logs - peak)
+    weights, peak = relative_weights(ln_g - rise, axis=1)
     total = weights.sum(axis=1)
-    ln_sum, mean = np.log(total) + peak[:, 0], np.sum(weights * rise, axis=1) / total
+    ln_sum = np.log(total) + peak
+    mean = np.sum(weights * rise, axis=1) / total
     capacity = np.sum(weights * ((rise - mean[:, None]) ** 2 + variance / temperature**2), axis=1) / total
     ln_z = ln_sum - likeliest / temperature
-    return np.column_stack([ln_z, -temperature * ln_z, likeliest + temperature * mean, ln_sum + mean, capacity])
+    free_energy = -temperature * ln_z
+    entropy = ln_sum + mean
+    return np.column_stack([ln_z, free_energy, likeliest + temperature * mean, entropy, capacity])
 
 
 def slope(ln_density: np.ndarray, energy: np.ndarray, discrete: bool) -> Estimate:

@@ -15,7 +15,7 @@ class Excitations(NamedTuple):
 
     dearest: float  # The most energy that one costs.
     flipped: int  # The most spins that one turns over.
-    size: int  # The number of places where one can happen.
+    size: int  # The number of sites where one can happen.
     rounding: float  # Of a computed energy.
 
     def allowances(self, beta: np.ndarray, count: int) -> dict[str, np.ndarray]:
@@ -23,7 +23,8 @@ class Excitations(NamedTuple):
         with np.errstate(divide="ignore"):
             cost = np.minimum(self.dearest, np.log(count * self.size + 1) / beta)  # Dearer ones are rarer still.
         cost = np.where(np.isfinite(cost), cost, 0)
-        share, step = np.full_like(beta, MISSED / count), 2 * self.flipped
+        share = np.full_like(beta, MISSED / count)
+        step = 2 * self.flipped  # Of the magnetization.
         return {
             "ln_z": share * (beta > 0) + beta * self.rounding,
             "energy": share * cost + self.rounding,

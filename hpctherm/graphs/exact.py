@@ -1,4 +1,4 @@
-"""Exact answers, against which the samplers are tested."""
+"""Exact answers, against which the samplers are tested. They share no formula with what they test."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from hpctherm.errors import InputError
 from hpctherm.graphs.ising import Ising
 
-MAX_ENUMERATED = 24
+MAX_ENUMERATED = 24  # Spins. The states of so many already take most of a gigabyte.
 
 
 class Enumeration(NamedTuple):
@@ -31,8 +31,8 @@ def enumerate_states(model: Ising, sample: int = 0) -> Enumeration:
     bond_energy, field_energy = np.zeros((2, len(numbers)))
     for (i, j), coupling in zip(model.bonds, model.couplings_of(sample), strict=True):
         bond_energy -= coupling * (spins[i] * spins[j])
-    for row, field in zip(spins, model.fields, strict=True):
-        field_energy -= field * row
+    for spin, field in zip(spins, model.fields, strict=True):
+        field_energy -= field * spin
     return Enumeration(spins.T, bond_energy, field_energy)
 
 
@@ -67,7 +67,9 @@ def square_ln_g(side: int) -> tuple[np.ndarray, np.ndarray]:
     if side % 2 or side < 2:
         raise InputError("the exact density of states needs an even side")
     sites = side * side
-    order, counts, modulus = 2 * sites, [0] * (sites + 1), 1  # The degree in x^2 is `sites`.
+    order = 2 * sites  # Of the roots of unity. The polynomial's degree in x^2 is `sites`.
+    counts = [0] * (sites + 1)
+    modulus = 1  # The product of the primes so far, modulo which the counts are known.
     prime = 2**31 // order * order + 1
     while modulus.bit_length() <= sites + 1:
         prime -= order
@@ -83,13 +85,15 @@ def square_ln_g(side: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def counts_modulo(side: int, p: int) -> np.ndarray:
+    """Return the number of states on each level, modulo the prime p."""
     sites = side * side
     order = 2 * sites
     factors = [f for f in range(2, side + 1) if side % f == 0]
     candidates = (pow(base, (p - 1) // order, p) for base in range(2, p))
     root = next(r for r in candidates if all(pow(r, order // f, p) != 1 for f in factors))
     powers = np.array([pow(root, k, p) for k in range(order)])
-    x, half = powers[:sites], (p + 1) // 2  # x^2 runs over all the roots of unity of order `sites`.
+    x = powers[:sites]  # x^2 runs over all the roots of unity of order `sites`.
+    half = (p + 1) // 2
 
     def power(base: np.ndarray) -> np.ndarray:
         result = np.ones_like(base)
@@ -98,20 +102,22 @@ def counts_modulo(side: int, p: int) -> np.ndarray:
         return result
 
     b = 2 * x * ((1 - x * x) % p) % p
-    b_power, products = power(b), np.ones((4, sites), np.int64)
+    b_power = power(b)
+    products = np.ones((4, sites), np.int64)  # The four terms of Kaufman's sum.
     for k in range(1, side):
         cosine = (powers[k * side] + powers[-k * side]) * half % p
         a = (((1 + x * x) % p) ** 2 - b * cosine) % p
         # (a + r)^side + (a - r)^side with r^2 = a^2 - b^2, by the recurrence of its two roots.
-        before, now, b2 = np.full(sites, 2), 2 * a % p, b * b % p
+        before, now = np.full(sites, 2), 2 * a % p
+        b2 = b * b % p
         for _ in range(side - 1):
             before, now = now, (2 * a % p * now - b2 * before) % p
-        for row, sign in enumerate((1, -1), 0 if k % 2 else 2):
-            products[row] = products[row] * ((now + 2 * sign * b_power) % p) % p
-    for row, sign in (2, 1), (3, -1):
+        for term, sign in enumerate((1, -1), 0 if k % 2 else 2):
+            products[term] = products[term] * ((now + 2 * sign * b_power) % p) % p
+    for term, sign in (2, 1), (3, -1):
         for edge in power(1 - x) + sign * power(x * (1 + x)), power(1 + x) + sign * power(x * (1 - x)):
-            products[row] = products[row] * (edge % p) % p
-    halving = np.array([pow(half, side * (side // 2 - (row > 1)) + 1, p) for row in range(4)])
+            products[term] = products[term] * (edge % p) % p
+    halving = np.array([pow(half, side * (side // 2 - (term > 1)) + 1, p) for term in range(4)])
     values = (products * halving[:, None] % p).sum(axis=0) % p
     points = np.arange(sites)
     counts = np.array([(values * powers[-2 * points * level % order] % p).sum() % p for level in range(sites)])

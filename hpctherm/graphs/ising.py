@@ -12,8 +12,9 @@ from hpctherm.errors import InputError
 from hpctherm.graphs.foreign import as_bqm, refuse_unread_attributes
 
 MAX_SPINS = 10**8
-MAX_COEFFICIENT = 1e100
-STORED_TERMS = 200_000
+MAX_COEFFICIENT = 1e100  # The square of an energy must still fit a float64.
+STORED_TERMS = 200_000  # Bonds and sites. A larger model is left out of the output file.
+ASYMMETRY = 1e-12  # Relative. The two triangles of a symmetric matrix may differ by so much rounding.
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ class Ising:
         }
 
     def describe(self) -> str:
-        return f"{self.size:,} spins, {len(self.bonds):,} bonds" + f", {self.samples:,} samples" * (self.samples > 1)
+        graph = f"{self.size:,} spins, {len(self.bonds):,} bonds"
+        return f"{graph}, {self.samples:,} samples" if self.samples > 1 else graph
 
     @classmethod
     def from_edges(
@@ -132,7 +134,7 @@ class Ising:
                 'or for a QUBO, use solve(matrix, "qubo")'
             )
         upper, lower = sparse.triu(matrix), sparse.tril(matrix).T
-        if upper.count_nonzero() and lower.count_nonzero() and abs(upper - lower).max() > 1e-12 * abs(upper).max():
+        if upper.count_nonzero() and lower.count_nonzero() and abs(upper - lower).max() > ASYMMETRY * abs(upper).max():
             raise InputError("the coupling matrix must be symmetric or triangular")
         half = (upper if upper.count_nonzero() else lower).tocoo()
         return cls.from_edges(np.stack([half.row, half.col], axis=1), half.data, fields, matrix.shape[0])
@@ -156,7 +158,8 @@ class Ising:
     def from_dimod(cls, bqm: Any) -> "Ising":
         """Take a binary quadratic model, or its graph. Its energy, with dimod's sign and offset, is the objective."""
         bqm = as_bqm(bqm)
-        labels, binary = list(bqm.variables), bqm.vartype.name == "BINARY"
+        labels = list(bqm.variables)
+        binary = bqm.vartype.name == "BINARY"
         linear, (i, j, quadratic), offset = bqm.spin.to_numpy_vectors(labels)
         model = cls.from_edges(np.stack([i, j], axis=1), -quadratic, -linear)
         offset = float(finite(offset, "the offset"))

@@ -37,11 +37,10 @@ class Tempering(Section):
     def consistent(self) -> Self:
         ways = [("beta_min", "beta_max"), ("t_min", "t_max"), ("betas",), ("temperatures",)]
         given = tuple(key for way in ways for key in way if getattr(self, key) is not None)
-        require(
-            given in ways,
-            "give beta_min and beta_max, or t_min and t_max, or betas, or temperatures"
-            + f"; not {' with '.join(given)}{' alone' * (len(given) == 1)}" * bool(given),
-        )
+        advice = "give beta_min and beta_max, or t_min and t_max, or betas, or temperatures"
+        require(given, advice)
+        mistake = f"{given[0]} alone" if len(given) == 1 else " with ".join(given)
+        require(given in ways, f"{advice}; not {mistake}")
         if len(given) == 2:
             low, high = (getattr(self, key) for key in given)
             require(low < high, f"{given[0]} ({low}) must be below {given[1]} ({high})")

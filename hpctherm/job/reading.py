@@ -15,7 +15,7 @@ from hpctherm.graphs.files.instances import FORMATS
 from hpctherm.job.schema import Job
 from hpctherm.job.values import Section, is_list_of_shapes, listed
 
-MAX_BYTES = 10**7
+MAX_BYTES = 10**7  # A larger file was surely named by mistake.
 
 
 def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
@@ -87,18 +87,19 @@ def validate(settings: dict[str, Any], source: str) -> Job:
 
 
 def explain(problem: Any) -> str:
-    place = [str(part) for part in problem["loc"]]
-    if place[:1] == ["model"]:
-        del place[1:2]  # The kind.
-    key = ".".join(place[:2])
+    location = [str(part) for part in problem["loc"]]
+    if location[:1] == ["model"]:
+        del location[1:2]  # The kind.
+    key = ".".join(location[:2])
     if problem["type"] == "extra_forbidden":
         known = {name for section in Section.__subclasses__() for name in section.model_fields}
-        if place[-1] in known:
+        if location[-1] in known:
             return f"{key}: this key does not belong here"
-        guesses = difflib.get_close_matches(place[-1], known, 1)
-        return f"{key}: unknown key" + "".join(f"; did you mean {guess}?" for guess in guesses)
+        guesses = difflib.get_close_matches(location[-1], known, 1)
+        return f"{key}: unknown key; did you mean {guesses[0]}?" if guesses else f"{key}: unknown key"
     if problem["type"] == "missing":
-        return f"{key} is missing" + f"; it is one of {', '.join(FORMATS)}" * (key == "model.format")
+        return f"{key} is missing; it is one of {', '.join(FORMATS)}" if key == "model.format" else f"{key} is missing"
     if problem["type"] in ("value_error", "kind"):
-        return f"{key}: " * bool(key) + problem["msg"].removeprefix("Value error, ")
+        cause = problem["msg"].removeprefix("Value error, ")
+        return f"{key}: {cause}" if key else cause
     return f"{key} = {problem['input']!r:.60}: {problem['msg'].replace('Input should', 'must')}"

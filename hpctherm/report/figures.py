@@ -14,7 +14,7 @@ from hpctherm.analysis.reweighting import reweight
 from hpctherm.methods.tempering.ladder import DEAD_RATE
 from hpctherm.report import study
 from hpctherm.report.merging import side_of
-from hpctherm.report.tables import spaced, with_error
+from hpctherm.report.tables import further_estimates, spaced, with_error
 from hpctherm.storage.result import Result
 
 LABELS = {
@@ -29,14 +29,18 @@ LABELS = {
     "link_overlap": "link overlap",
 }
 MOST_POINTS = 120  # On one curve. More rungs than this run together, are slow to draw, and need no curve between them.
+MOST_FURTHER_PANELS = 7  # A system may have hundreds of observables.
+SHORTEST_SERIES = 16  # Points. Fewer give no reweighted curve worth drawing.
+WIDE_RANGE = 12  # Temperatures that span a larger factor get a logarithmic axis.
 Figures = dict[str, Figure]
 
 
 def panels(count: int) -> tuple[Figure, list[Any]]:
     across = 2 if count in (1, 2, 4) else 3
-    rows = -(-count // across)
-    figure = Figure(figsize=(11 if count > 1 else 6, 3.4 * rows + 0.5 * (across == 2)), layout="constrained")
-    made = [figure.add_subplot(rows, min(across, count), index + 1) for index in range(count)]
+    down = -(-count // across)
+    height = 3.4 * down + (0.5 if across == 2 else 0)  # Inches.
+    figure = Figure(figsize=(11 if count > 1 else 6, height), layout="constrained")
+    made = [figure.add_subplot(down, min(across, count), index + 1) for index in range(count)]
     for axes in made:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, made
@@ -44,7 +48,7 @@ def panels(count: int) -> tuple[Figure, list[Any]]:
 
 def temperature_axis(axes: Any, temperatures: np.ndarray, label: str) -> None:
     finite = temperatures[np.isfinite(temperatures)]
-    axes.set(xlabel="temperature", ylabel=label, xscale="log" if finite.max() > 12 * finite.min() else "linear")
+    axes.set(xlabel="temperature", ylabel=label, xscale="log" if finite.max() > WIDE_RANGE * finite.min() else "linear")
 
 
 def band(axes: Any, x: np.ndarray, value: np.ndarray, error: np.ndarray, **style: Any) -> None:
@@ -61,17 +65,20 @@ def points(axes: Any, x: np.ndarray, value: np.ndarray, error: np.ndarray, fmt: 
 
 def observables(result: Result) -> Figure:
     names = [name for name in LABELS if name in result]
-    names += [name for name in result.group("results") if name.startswith("observable") and "error" not in name][:7]
+    names += further_estimates(result)[:MOST_FURTHER_PANELS]
     names = [name for name in names if name == "energy" or np.isfinite(result[name]).any()]
     figure, made = panels(len(names))
-    temperatures, scales = 1 / result.beta, np.unique(result.scale)
-    between, curves = np.geomspace(result.beta[result.beta > 0][0], result.beta[-1], MOST_POINTS), {}
-    has_series = "series/energy" in result and result["series/energy"].shape[-1] >= 16
+    temperatures = 1 / result.beta
+    scales = np.unique(result.scale)
+    between = np.geomspace(result.beta[result.beta > 0][0], result.beta[-1], MOST_POINTS)
+    curves = {}
+    has_series = "series/energy" in result and result["series/energy"].shape[-1] >= SHORTEST_SERIES
     if has_series and "samples/energy" not in result and len(result.beta) <= MOST_POINTS * len(scales):
         curves = reweight(result, between)
     for axes, name in zip(made, names, strict=True):
         for index, scale in enumerate(scales):
-            rungs, color = result.scale == scale, f"C{index}"
+            rungs = result.scale == scale
+            color = f"C{index}"
             value, error = result[name][rungs], result[f"{name}_error"][rungs]
             points(axes, temperatures[rungs], value, error, color=color, label=f"scale {scale:g}")
             if scale == 1 and name in curves:
@@ -84,14 +91,16 @@ def observables(result: Result) -> Figure:
 
 def ladder(result: Result) -> Figure:
     figure, (moves, rates, flow) = panels(3)
-    history, kept = result["ladder/epoch_beta"], np.unique(result.beta)
+    history = result["ladder/epoch_beta"]
+    kept = np.unique(result.beta)
     for epoch, betas in enumerate([*history, kept], 1):
         moves.plot(1 / betas, np.full(len(betas), epoch), "|", color="C0" if epoch <= len(history) else "C1")
     temperature_axis(moves, 1 / kept, "epoch")
     marks = spaced(len(history) + 1, 8)
     moves.set_yticks(marks + 1, [str(mark + 1) if mark < len(history) else "final" for mark in marks])
     lower, upper = result["ladder/pairs"].T
-    along, middle = result.beta[lower] != result.beta[upper], 2 / (result.beta[lower] + result.beta[upper])
+    along = result.beta[lower] != result.beta[upper]
+    middle = 2 / (result.beta[lower] + result.beta[upper])
     if len(history):
         rates.plot(
             2 / (history[0, 1:] + history[0, :-1]),
@@ -231,9 +240,12 @@ def figures_of_run(result: Result) -> Figures:
             "Convergence": convergence,
             "Transition matrices": transition_matrices,
         }
-    elif result.method == "tempering":
-        makers = {"Observables": observables} if "energy" in result else {}
-        makers |= {"Ladder": ladder} | ({"Overlap distribution": overlap_distribution} if "overlap/q" in result else {})
+    elif result.has_rungs:
+        if "energy" in result:
+            makers["Observables"] = observables
+        makers["Ladder"] = ladder
+        if "overlap/q" in result:
+            makers["Overlap distribution"] = overlap_distribution
     with np.errstate(divide="ignore"):  # A rung may be at beta = 0.
         return {title: make(result) for title, make in makers.items()}
 
@@ -242,8 +254,8 @@ def figures_of_study(results: Iterable[Result]) -> Figures:
     series = [sizes for sizes in study.size_series(results) if study.ratios_of(sizes)]
     with np.errstate(divide="ignore"):
         return {
-            "Crossings" + f" {number + 1}" * (len(series) > 1): crossing_figure(sizes)
-            for number, sizes in enumerate(series)
+            f"Crossings {number}" if len(series) > 1 else "Crossings": crossing_figure(sizes)
+            for number, sizes in enumerate(series, 1)
         }
 
 
@@ -251,7 +263,6 @@ def figures(*results: Result) -> Figures:
     """Return the report's figures by title. Those of several runs are prefixed with the file's name."""
     found = figures_of_study(results)
     for result in results:
-        found |= {
-            f"{result.path}: " * (len(results) > 1) + title: each for title, each in figures_of_run(result).items()
-        }
+        prefix = f"{result.path}: " if len(results) > 1 else ""
+        found |= {prefix + title: each for title, each in figures_of_run(result).items()}
     return found

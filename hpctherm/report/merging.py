@@ -16,7 +16,7 @@ from hpctherm.storage.result import Result
 
 log = logging.getLogger("hpctherm")
 RATIOS = {"overlap_binder", "correlation_length"}  # Formed from moments that are averaged over samples.
-BLOCKS = 64  # Of samples, for the jackknife of a whole curve.
+BATCHES = 64  # Of samples, for the jackknife of a whole curve.
 
 
 def grouped(results: Iterable[Result], key: Callable[[Result], Any]) -> list[list[Result]]:
@@ -39,7 +39,7 @@ def is_disordered(result: Result) -> bool:
 
 
 def has_estimates(result: Result) -> bool:
-    return result.method == "tempering" and "energy" in result
+    return result.has_rungs and "energy" in result
 
 
 def estimates_in(result: Result) -> list[str]:
@@ -99,7 +99,7 @@ def merge(results: Iterable[Result]) -> list[Result]:
 
 
 def why_alone(result: Result, results: list[Result]) -> str:
-    if result.method != "tempering":
+    if not result.has_rungs:
         return "only tempering runs can be merged"
     if not has_estimates(result):
         return "it has measured nothing yet"
@@ -120,14 +120,14 @@ def on_ladder(values: np.ndarray, result: Result, first: Result) -> tuple[np.nda
     if np.array_equal(result.beta, first.beta):
         return values, np.zeros_like(values)
     betas, targets = np.unique(result.beta), np.unique(first.beta)
-    rows = values.reshape(*values.shape[:-1], len(betas), -1).swapaxes(-1, -2).copy()
-    known = np.isfinite(rows)
-    for row in map(tuple, np.argwhere(~known.all(axis=-1))):  # The spline needs numbers. They are masked below.
-        rows[row] = np.interp(betas, betas[known[row]], rows[row][known[row]]) if known[row].any() else 0
+    curves = values.reshape(*values.shape[:-1], len(betas), -1).swapaxes(-1, -2).copy()
+    known = np.isfinite(curves)
+    for curve in map(tuple, np.argwhere(~known.all(axis=-1))):  # The spline needs numbers. They are masked below.
+        curves[curve] = np.interp(betas, betas[known[curve]], curves[curve][known[curve]]) if known[curve].any() else 0
     below, above = np.searchsorted(betas, targets, "right") - 1, np.searchsorted(betas, targets, "left")
     moved, doubt = (
         np.where(known[..., below] & known[..., above], each, np.nan).swapaxes(-1, -2).reshape(*values.shape[:-1], -1)
-        for each in interpolate(betas, rows, targets)
+        for each in interpolate(betas, curves, targets)
     )
     return moved, doubt
 
@@ -151,7 +151,8 @@ def pooled(group: list[Result]) -> Result:
         names.remove("ln_z")
         entries["reasons/ln_z"] = Entry("it is absolute in only some of the merged runs", "why ln_z is left out")
     sizes = np.array([each.progress.done if same_model else samples_in(each) for each in group])
-    shares, found = sizes / sizes.sum(), {}
+    shares = sizes / sizes.sum()
+    found = {}  # The replicates of each estimate over the pooled samples.
     if not same_model:
         for name in set(names) - RATIOS:
             parts = [on_ladder(each.get(f"samples/{name}", each[name][None]), each, first)[0] for each in group]
@@ -168,20 +169,25 @@ def pooled(group: list[Result]) -> Result:
             value, error = from_replicates(np.where(np.isnan(values).any(axis=0), np.nan, found[name]))
         description = first.entries[f"results/{name}"].description
         entries |= estimate(f"results/{name}", value, np.hypot(error, shares @ doubts), description, ("rung",))
+    return Result(first.path, entries, pooled_attributes(group, seeds, None if same_model else sizes.sum()))
+
+
+def pooled_attributes(group: list[Result], seeds: list[tuple[int | None, int]], samples: int | None) -> dict[str, Any]:
+    """`samples` is their new number, if the runs have different ones."""
+    first = group[0]
     checks = [
         check._replace(name=f"{each.path.name}: {check.name}")._asdict() for each in group for check in each.checks
     ]
     model = first.attributes["model"].partition(", merged from")[0]
-    if not same_model:
-        model = f"{model.partition(' bonds')[0]} bonds, {sizes.sum():,} samples"
+    if samples is not None:
+        model = f"{model.partition(' bonds')[0]} bonds, {samples:,} samples"
     status = next((result.status for result in group if result.status != "finished"), "finished")
-    attributes = first.attributes | {
+    return first.attributes | {
         "checks": json.dumps(checks),
         "status": status,
         "model": f"{model}, merged from {len(seeds)} runs",
         "merged_seeds": json.dumps(seeds),
     }
-    return Result(first.path, entries, attributes)
 
 
 def pooled_reasons(group: list[Result]) -> Entries:
@@ -207,10 +213,10 @@ def curve_of(result: Result, name: str) -> np.ndarray:
 @np.errstate(invalid="ignore", divide="ignore")
 def ratio_of_samples(result: Result, name: str) -> np.ndarray:
     def moment(key: str) -> np.ndarray:
-        blocks = np.array_split(result[f"samples/{key}"], min(BLOCKS, len(result[f"samples/{key}"])))
-        return replicates(
-            np.array([block.sum(axis=0) for block in blocks]), np.array([[len(block)] for block in blocks])
-        )
+        values = result[f"samples/{key}"]
+        batches = np.array_split(values, min(BATCHES, len(values)))
+        sums = np.array([batch.sum(axis=0) for batch in batches])
+        return replicates(sums, np.array([[len(batch)] for batch in batches]))
 
     if name == "overlap_binder":
         return order.overlap_binder(moment("overlap2"), moment("overlap4"))

@@ -44,7 +44,8 @@ def pool_side(runs: list[Result]) -> Size:
 
     alike = max(grouped(runs, merging.traits), key=amount)
     first = max(alike, key=lambda run: amount([run]))
-    used, remarks = [first], []
+    used = [first]
+    remarks = []
     for run in runs:
         if run is first:
             continue

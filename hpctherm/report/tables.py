@@ -11,32 +11,41 @@ import numpy as np
 from tabulate import tabulate
 
 from hpctherm.errors import InputError
+from hpctherm.report.merging import estimates_in
 from hpctherm.report.study import Crossing, crossings
 from hpctherm.storage.result import Result
 
-SHOWN = "energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder", "overlap2", "overlap_binder"
+# A table shows these estimates first, and then any others that the file holds, but for the supporting ones.
+OF_RUNGS = ["energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder", "overlap2", "overlap_binder"]
+OF_RUNGS += ["correlation_length", "ln_z"]
+OF_BINS = ["energy", "ln_g", "temperature", "magnetization_abs"]
+SUPPORTING = {"magnetization", "overlap", "overlap4", "link_overlap", "spin_glass_susceptibility", "wave_power"}
+SUPPORTING |= {"beta", "mean_energy", "ln_volume", "ln_g_wang_landau", "ln_g_transition_matrix"}
 CROSSINGS = "Crossings of successive sizes (the errors leave out the drift with size)"
 REASONS = "Why some estimates are missing, or not absolute"
-MOST_ROWS = 40
+MOST_LINES = 20  # A longer table of bins or temperatures is thinned, so that it fits a screen.
+EXACT = 1e-10  # A relative error below this is only rounding, and is not shown.
 IN_JSON = "results", "ladder", "best", "thermodynamics", "summary", "windows", "reasons"
+Table = dict[str, list[str]]  # Columns, by their headings.
 
 
 def with_error(value: float, error: float) -> str:
-    """Write 1.2345(67): the error has two digits, in the value's last two places."""
-    if not (math.isfinite(value) and math.isfinite(error)) or error <= 1e-10 * abs(value):
+    """Write 1.2345(67): the error has two digits, in the value's last two."""
+    if not (math.isfinite(value) and math.isfinite(error)) or error <= EXACT * abs(value):
         return f"{value:.8g}"
-    places = 1 - math.floor(math.log10(error))
-    if not -4 <= places <= 9:
+    decimals = 1 - math.floor(math.log10(error))
+    if not -4 <= decimals <= 9:
         return f"{value:.6g} +- {error:.1e}"
-    return f"{value:.{max(places, 0)}f}({round(error * 10 ** max(places, 0))})"
+    return f"{value:.{max(decimals, 0)}f}({round(error * 10 ** max(decimals, 0))})"
 
 
-def columns(result: Result, group: str, names: list[str], rows: Any = slice(None)) -> dict[str, list[str]]:
-    table, entries = {}, result.group(group)
+def columns(result: Result, group: str, names: list[str], lines: Any = slice(None)) -> Table:
+    table = {}
+    entries = result.group(group)
     for name in names:
         if name in entries:
-            values = np.atleast_1d(entries[name].values)[rows]
-            errors = np.atleast_1d(entries[f"{name}_error"].values)[rows] if f"{name}_error" in entries else None
+            values = np.atleast_1d(entries[name].values)[lines]
+            errors = np.atleast_1d(entries[f"{name}_error"].values)[lines] if f"{name}_error" in entries else None
             table[name] = (
                 [f"{value:.6g}" for value in values] if errors is None else list(map(with_error, values, errors))
             )
@@ -47,49 +56,55 @@ def spaced(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
-def tables(result: Result) -> dict[str, dict[str, list[str]]]:
+def further_estimates(result: Result) -> list[str]:
+    """Return the estimates that the report knows nothing of, such as those of a system's own observables."""
+    return [name for name in estimates_in(result) if name not in {*OF_RUNGS, *OF_BINS, *SUPPORTING}]
+
+
+def tables(result: Result) -> dict[str, Table]:
     """Return the tables that a reader wants first, by title."""
-    if result.method == "tempering":
-        names = ["beta", *["scale"] * (np.ptp(result["scale"]) > 0).item(), *SHOWN, "correlation_length", "ln_z"]
-        names += [name for name in result.group("results") if name.startswith("observable") and "error" not in name]
-        table = columns(result, "results", names)
-        if "ladder/swap_rate" in result:
-            rates = result["ladder/swap_rate"][: np.count_nonzero(result["beta"] < result["beta"][-1])]
-            table["swap_rate"] = [f"{rate:.3f}" for rate in rates] + [""] * (len(result["beta"]) - len(rates))
-        relative = not result.get("ladder/ln_z_absolute", True)
-        return {"Rungs" + " (ln_z is relative to the hottest)" * relative: table}
-    found: dict[str, dict[str, list[str]]] = {}
-    if result.method != "wang_landau":
-        return found
-    relative = not result.get("density/absolute", True)
+    if result.has_rungs:
+        return tables_of_rungs(result)
+    return tables_of_bins(result) if result.has_windows else {}
+
+
+def tables_of_rungs(result: Result) -> dict[str, Table]:
+    coordinates = ["beta", "scale"] if np.ptp(result["scale"]) > 0 else ["beta"]
+    table = columns(result, "results", coordinates + OF_RUNGS + further_estimates(result))
+    if "ladder/swap_rate" in result:
+        rates = result["ladder/swap_rate"][: np.count_nonzero(result["beta"] < result["beta"][-1])]
+        table["swap_rate"] = [f"{rate:.3f}" for rate in rates] + [""] * (len(result["beta"]) - len(rates))
+    is_absolute = result.get("ladder/ln_z_absolute", True)
+    return {"Rungs" if is_absolute else "Rungs (ln_z is relative to the hottest)": table}
+
+
+def tables_of_bins(result: Result) -> dict[str, Table]:
+    found = {}
+    is_absolute = result.get("density/absolute", True)
     if "ln_g" in result:
-        rows = spaced(len(result["ln_g"]), MOST_ROWS // 2)
-        names = ["energy", "ln_g", "temperature", "magnetization_abs"]
-        names += [name for name in result.group("results") if name.startswith("observable") and "error" not in name]
-        found[f"Density of states ({len(rows)} of {len(result['ln_g']):,} bins)" + "; g sums to 1" * relative] = (
-            columns(result, "results", names, rows)
-        )
-    if len(result.get("thermodynamics/temperature", [])):
-        rows = spaced(len(result["thermodynamics/temperature"]), MOST_ROWS // 2)
+        lines = spaced(len(result["ln_g"]), MOST_LINES)
+        title = f"Density of states ({len(lines)} of {len(result['ln_g']):,} bins)"
+        if not is_absolute:
+            title += "; g sums to 1"
+        found[title] = columns(result, "results", OF_BINS + further_estimates(result), lines)
+    if count := len(result.get("thermodynamics/temperature", [])):
+        title = "Thermodynamics"
+        if not is_absolute:
+            title += " (g sums to 1, so ln_z, free_energy and entropy are relative)"
         names = ["temperature", "ln_z", "free_energy", "energy", "entropy", "heat_capacity"]
-        found["Thermodynamics" + " (g sums to 1, so ln_z, free_energy and entropy are relative)" * relative] = columns(
-            result, "thermodynamics", names, rows
-        )
+        found[title] = columns(result, "thermodynamics", names, spaced(count, MOST_LINES))
     names = ["energy_min", "energy_max", "increment", "flat_histograms", "steps", "swap_rate", "fewest_crossings"]
-    found["Windows (from the lowest level or bin centre to the highest)"] = {
-        "phase": list(result["windows/phase"])
-    } | columns(result, "windows", names)
-    return found
+    windows = {"phase": list(result["windows/phase"])} | columns(result, "windows", names)
+    return found | {"Windows (from the lowest level or bin centre to the highest)": windows}
 
 
 def facts(result: Result) -> dict[str, str]:
     progress = result.progress
+    done = f"{progress.done:,} of {progress.total:,}" if progress.total else f"{progress.done:,}"
     found = {
         "model": result.attributes["model"],
         "method": f"{result.method}, {result.attributes['kernel']}, seed {result.seed}",
-        "status": f"{result.status}; {progress.phase}, {progress.done:,}"
-        + (f" of {progress.total:,}" if progress.total else "")
-        + f" {progress.unit}",
+        "status": f"{result.status}; {progress.phase}, {done} {progress.unit}",
     }
     if result.status == "running":
         found["as of"] = f"its last save, {time.ctime(result.location.stat().st_mtime)}"
@@ -97,11 +112,13 @@ def facts(result: Result) -> dict[str, str]:
         found["thermodynamics"] = "none: the range is too narrow, or the bins too wide, for any temperature"
     if "best/energy" in result:
         best = result["best/energy"]
-        found["best energy"] = f"{np.mean(best):.12g}" + ", on average over samples" * (np.ndim(best) > 0)
+        found["best energy"] = f"{np.mean(best):.12g}, on average over samples" if np.ndim(best) else f"{best:.12g}"
     if "best/objective" in result:
         found["best objective"] = f"{result['best/objective']:.15g}"
-    names = [name for name in result.group("summary") if name.removesuffix("_error") == name or name == "rms_error"]
-    return found | {name.replace("_", " "): cells[0] for name, cells in columns(result, "summary", names).items()}
+    summary = result.group("summary")
+    errors = {f"{name}_error" for name in summary}  # They are shown with their values.
+    names = [name for name in summary if name not in errors]
+    return found | {name.replace("_", " "): column[0] for name, column in columns(result, "summary", names).items()}
 
 
 def reasons(result: Result) -> dict[str, str]:
@@ -112,7 +129,7 @@ def verdict(result: Result) -> str:
     failed = [check.name for check in result.checks if not check.passed]
     if result.status != "finished":
         return "not finished"
-    if result.method == "search":
+    if not (result.has_rungs or result.has_windows):  # A search estimates nothing, so nothing converges.
         return "the target was missed" if failed else "finished"
     return f"NOT converged: {', '.join(failed)} failed" if failed else "converged: all checks passed"
 
@@ -128,7 +145,7 @@ def as_text(result: Result) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def crossing_table(found: list[Crossing]) -> dict[str, list[str]]:
+def crossing_table(found: list[Crossing]) -> Table:
     return {
         "quantity": [each.quantity for each in found],
         "sides": ["{} and {}".format(*each.sides) for each in found],
@@ -172,23 +189,21 @@ def as_json(results: list[Result]) -> str:
 
 
 def write_csv(results: list[Result], path: Path, group: str = "results") -> None:
-    """Write a row for each rung, bin or temperature of each file."""
-    rows = []
+    """Write a line for each rung, bin or temperature of each file."""
+    lines = []
     for result in results:
         entries = result.group(group)
         axes = next((entries[name].axes for name in ("energy", "beta") if name in entries), ())
         table = {name: np.ravel(entry.values).tolist() for name, entry in entries.items() if entry.axes == axes != ()}
         if len(axes) > 1:
-            table = (
-                dict(zip(axes, np.indices(entries["energy"].values.shape).reshape(len(axes), -1).tolist(), strict=True))
-                | table
-            )
+            indices = np.indices(entries["energy"].values.shape).reshape(len(axes), -1).tolist()
+            table = dict(zip(axes, indices, strict=True)) | table
         # A spreadsheet would run a name such as "=run.h5" as a formula.
         name = str(result.path) if str(result.path)[0] not in "=+-@\t\r" else f"./{result.path}"
-        rows += [{"file": name} | dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
-    if not rows:
+        lines += [{"file": name} | dict(zip(table, line, strict=True)) for line in zip(*table.values(), strict=True)]
+    if not lines:
         raise InputError(f"these runs have no {group} table")
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-        writer = csv.DictWriter(file, list({key: None for row in rows for key in row}))
+        writer = csv.DictWriter(file, list({key: None for line in lines for key in line}))
         writer.writeheader()
-        writer.writerows(rows)
+        writer.writerows(lines)

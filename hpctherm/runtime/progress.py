@@ -11,7 +11,10 @@ from tqdm import tqdm
 from hpctherm.core.method import Progress
 
 log = logging.getLogger("hpctherm")
+# Seconds between the lines of a log. Within these limits, the silence is a share of the time so far.
+SHORTEST_SILENCE = 2.0
 LONGEST_SILENCE = 600.0
+SILENT_SHARE = 0.25
 
 
 class Lines(logging.Handler):
@@ -23,23 +26,34 @@ class Lines(logging.Handler):
 
 @contextlib.contextmanager
 def speaking(rank: int, quiet: bool) -> Iterator[None]:
-    handler, before = Lines(), (log.level, log.propagate)
-    log.setLevel(logging.ERROR if rank else logging.WARNING if quiet else logging.INFO)
+    handler = Lines()
+    old_level = log.level
+    did_propagate = log.propagate
+    level = logging.WARNING if quiet else logging.INFO
+    log.setLevel(level if rank == 0 else logging.ERROR)
     log.propagate = False
     log.addHandler(handler)
     try:
         yield
     finally:
         log.removeHandler(handler)
-        log.setLevel(before[0])
-        log.propagate = before[1]
+        log.setLevel(old_level)
+        log.propagate = did_propagate
 
 
 class Display:
     def __init__(self) -> None:
         self.bar: tqdm | None = None
-        self.phase, self.slices, self.began = "", 0, time.monotonic()
-        self.phase_began, self.done_before, self.spoke = self.began, 0, self.began
+        self.phase = ""
+        self.slices = 0
+        self.began = time.monotonic()
+        self.spoke = self.began
+        self.time_from(self.began, 0)
+
+    def time_from(self, now: float, done: int) -> None:
+        """Measure the rate of work from here on."""
+        self.timed_since = now
+        self.done_before = done
 
     def show(self, progress: Progress) -> None:
         if sys.stderr and log.isEnabledFor(logging.INFO):
@@ -47,24 +61,29 @@ class Display:
                 self.update(progress)
 
     def update(self, progress: Progress) -> None:
-        now, (phase, done, total, unit, remark) = time.monotonic(), progress
+        now = time.monotonic()
+        phase, done, total, unit, remark = progress
         if self.slices == 1:  # The first slice may have been spent on compiling, and says nothing of the rate.
-            self.phase_began, self.done_before = now, done
+            self.time_from(now, done)
         self.slices += 1
         if changed := phase != self.phase:
             self.close()
-            self.phase, self.phase_began, self.done_before = phase, now, done
+            self.phase = phase
+            self.time_from(now, done)
             self.bar = tqdm(desc=phase, total=total, initial=done, unit=f" {unit}", unit_scale=True, disable=None)
         if self.bar is not None and not self.bar.disable:
             self.bar.set_postfix_str(remark, refresh=False)
             self.bar.update(done - self.bar.n)
-        elif changed or now - self.spoke > min(max(2, (now - self.began) / 4), LONGEST_SILENCE):
-            self.spoke, line = now, f"[{tqdm.format_interval(now - self.began)}] {phase}: {done:,}"
+        elif changed or now - self.spoke > min(
+            max(SHORTEST_SILENCE, SILENT_SHARE * (now - self.began)), LONGEST_SILENCE
+        ):
+            self.spoke = now
+            line = f"[{tqdm.format_interval(now - self.began)}] {phase}: {done:,}"
             line += f" of {total:,} {unit}" if total else f" {unit}"
             if total and total > done > self.done_before:
-                left = (now - self.phase_began) * (total - done) / (done - self.done_before)
+                left = (now - self.timed_since) * (total - done) / (done - self.done_before)
                 line += f", {tqdm.format_interval(left)} left"
-            log.info(line + f", {remark}" * bool(remark))
+            log.info(f"{line}, {remark}" if remark else line)
 
     def close(self) -> None:
         if self.bar is not None:

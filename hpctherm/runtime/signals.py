@@ -6,7 +6,11 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-AGAIN, HUNG_UP, INTERRUPTED, TERMINATED = 75, 129, 130, 143
+AGAIN = 75  # EX_TEMPFAIL: the job asks to be run again.
+# As in a shell, the other exit codes are 128 plus the number of the signal.
+HUNG_UP = 129
+INTERRUPTED = 130
+TERMINATED = 143
 EXIT_CODES = {signal.SIGUSR1: AGAIN, signal.SIGHUP: HUNG_UP, signal.SIGINT: INTERRUPTED, signal.SIGTERM: TERMINATED}
 received: set[int] = set()
 

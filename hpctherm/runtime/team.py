@@ -17,17 +17,20 @@ from hpctherm.errors import HpcthermError, InputError
 
 LINK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 EXCHANGE_TAG = 1
+LAST_WORDS = 0.2  # Seconds in which the launcher passes a message on, before all ranks are ended.
 
 
 class Ranks:
     def __init__(self, comm: Any = None) -> None:
-        self.rank, self.size, self.link = 0, 1, 0
+        self.rank, self.size = 0, 1
+        self.link = 0  # The address by which compiled code calls `sendrecv`.
         self.shared_error: BaseException | None = None
         if comm is not None and comm.size > 1:
             from mpi4py import MPI
             from mpi4py.util import pkl5
 
-            self.rank, self.size, self.mpi = comm.rank, comm.size, MPI
+            self.rank, self.size = comm.rank, comm.size
+            self.mpi = MPI
             self.comm = pkl5.Intracomm(comm.Dup())  # Sends arrays without copying, and past 2 GB.
             self.callback = LINK(self.sendrecv)
             self.link = ctypes.cast(self.callback, ctypes.c_void_p).value or 0
@@ -35,7 +38,8 @@ class Ranks:
     def sendrecv(self, side: int, outbox: int, inbox: int, size: int) -> None:
         """Trade buffers with a neighbour. Compiled rounds call this, and could not pass an exception up."""
         try:
-            neighbour, buffer = self.rank + 2 * side - 1, self.mpi.buffer.fromaddress
+            neighbour = self.rank + 1 if side else self.rank - 1
+            buffer = self.mpi.buffer.fromaddress
             self.comm.Sendrecv(
                 buffer(outbox, size), neighbour, EXCHANGE_TAG, buffer(inbox, size), neighbour, EXCHANGE_TAG
             )
@@ -47,7 +51,7 @@ class Ranks:
         message = f"{error}\n" if known else "".join(traceback.format_exception(error))
         with contextlib.suppress(OSError):
             print(f"hpctherm: error on rank {self.rank}: {message}", end="", file=sys.stderr, flush=True)
-        time.sleep(0.2)  # Lets the launcher pass the message on.
+        time.sleep(LAST_WORDS)
         self.comm.Abort(1)
         raise SystemExit(1)
 
@@ -79,8 +83,9 @@ class Ranks:
         if self.size == 1:
             return work()
         value, error = attempt(work)
-        if culprit := int(self.highest([self.size - self.rank if error else 0])[0]):
-            self.raise_together(self.comm.bcast(error, root=self.size - culprit))
+        # The lowest rank that failed tells the others. It is the furthest from the end.
+        if from_end := int(self.highest([self.size - self.rank if error else 0])[0]):
+            self.raise_together(self.comm.bcast(error, root=self.size - from_end))
         return value
 
     def agree(self, facts: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""The states that `save_every` keeps: files that never change, in a folder beside the output."""
+"""The configurations that `save_every` keeps: files that never change, in a folder beside the output."""
 
 import contextlib
 import hashlib
@@ -47,11 +47,11 @@ def last_sweep(progress: Progress) -> int:
 
 
 def write(output: Path, moments: list[Arrays], owner: str) -> None:
-    sweeps, states = (np.stack([each[key] for each in moments]) for key in ("sweep", "configurations"))
+    sweeps, kept = (np.stack([each[key] for each in moments]) for key in ("sweep", "configurations"))
     axes = ("sweep", "rung", "sample", "copy", "site")
     entries = {
         "sweep": Entry(sweeps, "measured sweeps so far", axes[:1]),
-        "configurations": Entry(states, "the state in each slot", axes if states.ndim == len(axes) else ()),
+        "configurations": Entry(kept, "the state in each slot", axes if kept.ndim == len(axes) else ()),
     }
     folder = folder_of(output)
     folder.mkdir(exist_ok=True)
@@ -67,10 +67,10 @@ def drop_after(folder: Path, sweep: int) -> None:
 
 
 def read(folder: Path, wanted: range, owner: str) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each wanted sweep once, with its states, and fail at the first that is missing."""
+    """Yield each wanted sweep once, with its configurations, and fail at the first that is missing."""
     found = segments(folder)
     begin = max((first for first in found if first <= wanted.start), default=0)
-    resumes = wanted.stop
+    resumes = wanted.stop  # Where the sweeps begin again, after any that are missing.
     for first, path in found.items():
         if first < begin:
             continue
@@ -80,10 +80,10 @@ def read(folder: Path, wanted: range, owner: str) -> Iterator[tuple[int, np.ndar
         entries, attributes = file.read(path, with_state=False)
         if attributes.get("owner", owner) != owner:
             raise InputError(f"{path} holds the configurations of another job")
-        for sweep, states in zip(entries["sweep"].values.tolist(), entries["configurations"].values, strict=True):
+        for sweep, kept in zip(entries["sweep"].values.tolist(), entries["configurations"].values, strict=True):
             if wanted and sweep == wanted[0]:
                 wanted = wanted[1:]
-                yield sweep, states
+                yield sweep, kept
     if wanted:
         last = range(wanted.start, resumes, wanted.step)[-1]
         raise InputError(

@@ -23,7 +23,7 @@ from hpctherm.errors import HpcthermError, InputError
 from hpctherm.storage.migrations import migrated
 
 FORMAT_VERSION = 2
-USER_BLOCK = 512
+USER_BLOCK = 512  # Bytes before HDF5's own, the fewest that it allows.
 LARGE = 1 << 16  # Bytes. A larger array of zeros, as most are before measuring, is left to HDF5's fill value.
 HEADER = re.compile(rb"(hpctherm format (\d+)\n)sha256 ([0-9a-f]{64})\n")
 
@@ -50,7 +50,8 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
             dataset.attrs["axes"] = " ".join(axes)
             with_axes.append((name, dataset, axes))
         name_axes(file, with_axes)
-    content, title = image.getbuffer(), f"hpctherm format {FORMAT_VERSION}\n".encode()
+    content = image.getbuffer()
+    title = f"hpctherm format {FORMAT_VERSION}\n".encode()
     digest = hashlib.sha256(title)
     digest.update(content[USER_BLOCK:])
     content[:USER_BLOCK] = (title + f"sha256 {digest.hexdigest()}\n".encode()).ljust(USER_BLOCK, b"\0")
@@ -75,7 +76,8 @@ def name_axes(file: h5py.File, datasets: list[tuple[str, h5py.Dataset, tuple[str
 
 def write(path: Path, content: memoryview, previous: Path | None = None, like: Path | None = None) -> None:
     """Replace `path` atomically, keeping what it held as `previous`. It gets the permissions of `like`."""
-    draft, spare = path.with_name(path.name + ".tmp"), path.with_name(path.name + ".link")
+    draft = path.with_name(path.name + ".tmp")
+    spare = path.with_name(path.name + ".link")
     try:
         draft.unlink(missing_ok=True)  # One that a killed job left may be read-only.
         with draft.open("wb") as file:
@@ -99,7 +101,7 @@ def write(path: Path, content: memoryview, previous: Path | None = None, like: P
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
-        kept = "; the last checkpoint is still good" * path.exists()
+        kept = "; the last checkpoint is still good" if path.exists() else ""
         raise HpcthermError(f"cannot write {path}: {error.strerror}{kept}") from None
 
 

@@ -16,7 +16,9 @@ from hpctherm.errors import HpcthermError, InputError
 from hpctherm.storage import configurations, file
 
 log = logging.getLogger("hpctherm")
-SEGMENT_BYTES = 1 << 26
+SEGMENT_BYTES = 1 << 26  # Saved configurations wait in memory until there are so many.
+MOMENT_OVERHEAD = 1000  # Bytes that Python needs for each waiting moment, beside its configurations.
+LOCK_PATIENCE = 2  # Seconds, in which a job that is just ending lets go.
 LONGEST_NAME = 255 - len(configurations.SUFFIX)  # In bytes. File systems allow 255, and this is the longest ending.
 
 
@@ -81,7 +83,7 @@ class Output:
             self.path.absolute().parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot write output {self.path}: {error}") from None
-        lock = filelock.FileLock(self.lock_path, timeout=2, fallback_to_soft=False)
+        lock = filelock.FileLock(self.lock_path, timeout=LOCK_PATIENCE, fallback_to_soft=False)
         try:
             lock.acquire()
             self.lock = lock
@@ -144,7 +146,7 @@ class Output:
 
     def add_configurations(self, moments: list[Arrays]) -> None:
         self.unwritten += moments
-        if sum(moment["configurations"].nbytes + 1000 for moment in self.unwritten) > SEGMENT_BYTES:
+        if sum(moment["configurations"].nbytes + MOMENT_OVERHEAD for moment in self.unwritten) > SEGMENT_BYTES:
             self.write_segment()
 
     def write_segment(self) -> None:

@@ -34,6 +34,16 @@ class Result(Mapping[str, Any]):
         """Whether the run has finished, and passed all its checks."""
         return self.status == "finished" and all(check.passed for check in self.checks)
 
+    @property
+    def has_rungs(self) -> bool:
+        """Whether /results runs over the rungs of a ladder."""
+        return "results/scale" in self.entries
+
+    @property
+    def has_windows(self) -> bool:
+        """Whether /results runs over bins of energy, which windows have walked."""
+        return "windows/energy_min" in self.entries
+
     def __getitem__(self, name: str) -> Any:
         name = name.lstrip("/")
         return self.entries[name if "/" in name else f"results/{name}"].values
@@ -73,7 +83,7 @@ class Result(Mapping[str, Any]):
         temperatures = list(temperatures)
         if not all(temperature > 0 for temperature in temperatures):
             raise InputError("temperatures must be positive")
-        if self.method == "tempering":
+        if self.has_rungs:
             from hpctherm.analysis.reweighting import reweight
 
             return reweight(self, [1 / temperature for temperature in temperatures])
@@ -84,7 +94,7 @@ class Result(Mapping[str, Any]):
         return change_measure(log_ratio, *(self[f"kept/{name}"] for name in ("ln_g", "states", "count", "parent")))
 
     def configurations(self, after: int = 0) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield (measured sweeps, states as [rung][sample][copy][site]) for each moment that `save_every` kept.
+        """Yield (measured sweeps, configurations as [rung][sample][copy][site]) for each moment that `save_every` kept.
 
         They run from beyond sweep `after` to where this result ends. A missing one is an InputError.
         """

@@ -20,17 +20,21 @@ class Format:
     sign: float = 1.0
     maximized: bool = False
     binary: bool = False
-    pair_factor: float = 1.0
-    mirrored_pairs_add: bool = False
+    pair_factor: float = 1.0  # 2 where a line stands for both entries of a symmetric matrix.
+    mirrored_pairs_add: bool = False  # Otherwise a file that has both `i j` and `j i` is refused.
+    is_cut: bool = False  # Whether the objective is the weight of the edges between unlike spins.
+    has_offset: bool = True  # Whether comments may state an offset and a scale.
+    has_problems: bool = False  # Whether a file holds several problems.
+    may_count_pairs_only: bool = False  # Whether a header's count may leave out the lines of fields.
 
 
 FORMATS = {
-    "maxcut": Format("cut", maximized=True),
-    "ising-plus": Format("energy", mirrored_pairs_add=True),
-    "ising-minus": Format("energy", sign=-1.0),
+    "maxcut": Format("cut", maximized=True, is_cut=True, has_offset=False),
+    "ising-plus": Format("energy", mirrored_pairs_add=True, may_count_pairs_only=True),
+    "ising-minus": Format("energy", sign=-1.0, may_count_pairs_only=True),
     "qubo": Format("value", binary=True, mirrored_pairs_add=True),
     "qubo-symmetric": Format("value", binary=True, pair_factor=2.0),
-    "orlib": Format("value", maximized=True, binary=True, pair_factor=2.0),
+    "orlib": Format("value", maximized=True, binary=True, pair_factor=2.0, has_offset=False, has_problems=True),
 }
 
 
@@ -38,35 +42,36 @@ def read_instance(path: Path, format: str | None, maximize: bool = False, proble
     """Read a file as an Ising model whose ground state is the instance's optimum."""
     if format not in FORMATS:
         raise InputError(f"{path}: the columns alone do not say what they mean; give a format: {', '.join(FORMATS)}")
-    form, listing = FORMATS[format], read_listing(Path(path))
+    form = FORMATS[format]
+    listing = read_listing(Path(path))
     if listing.vartype and (listing.vartype[1] == "BINARY") != form.binary:
         raise listing.error(listing.vartype[0], f"vartype {listing.vartype[1]} does not fit the format {format}")
-    if problem is not None and format != "orlib":
+    if problem is not None and not form.has_problems:
         raise InputError(f"only an orlib file holds several problems, so `problem` does not go with {format}")
-    header, rows = pick_problem(listing, problem) if format == "orlib" else only_problem(listing)
+    header, terms = pick_problem(listing, problem) if form.has_problems else only_problem(listing)
     if not header:
-        refuse_size_line(listing, rows)
-    if format != "orlib":
-        refuse_matrix(listing, header, rows, has_diagonal=format != "maxcut")
+        refuse_size_line(listing, terms)
+    if not form.has_problems:
+        refuse_matrix(listing, header, terms, has_diagonal=not form.is_cut)
         refuse_numbered_columns(listing)
     if header and len(header.counts) == 2:
-        pairs = np.count_nonzero(rows[:, 0] != rows[:, 1])
-        if header.counts[1] != len(rows) and (header.counts[1] != pairs or not format.startswith("ising")):
-            cause = f"the header counts {header.counts[1]:,} lines of data, but {len(rows):,} follow"
+        pairs = np.count_nonzero(terms[:, 0] != terms[:, 1])
+        if header.counts[1] != len(terms) and (header.counts[1] != pairs or not form.may_count_pairs_only):
+            cause = f"the header counts {header.counts[1]:,} lines of data, but {len(terms):,} follow"
             raise listing.header_error(header, header.line, cause)
-    labels, sites = number_sites(listing, header, rows)
+    labels, sites = number_sites(listing, header, terms)
     if not form.mirrored_pairs_add:
-        refuse_mirrored_pairs(listing, rows, sites, len(labels), format)
-    if format == "maxcut":
-        for label, _, _, line in rows[(sites[:, 0] == sites[:, 1]) & (rows[:, 2] != 0)][:1]:
+        refuse_mirrored_pairs(listing, terms, sites, len(labels), format)
+    if form.is_cut:
+        for label, _, _, line in terms[(sites[:, 0] == sites[:, 1]) & (terms[:, 2] != 0)][:1]:
             raise listing.error(line, f"vertex {label:.0f} is joined to itself; is this an Ising or QUBO file?")
-    model = to_ising(form, sites, rows[:, 2], len(labels), maximize, *scale_and_offset(listing, format))
+    model = to_ising(form, sites, terms[:, 2], len(labels), maximize, *scale_and_offset(listing, format))
     return replace(model, labels=labels)
 
 
 def scale_and_offset(listing: Listing, format: str) -> tuple[float, float]:
     scale, offset = listing.comments.scale_and_offset()
-    if (scale, offset) != (1, 0) and format in ("maxcut", "orlib"):
+    if (scale, offset) != (1, 0) and not FORMATS[format].has_offset:
         # In a graph it most likely leads back to the problem that the graph came from, by a rule that we do not know.
         line = min(statement.line for statement in listing.comments.stated.values())
         raise listing.error(line, f"{format} has no offset or scale; delete the comment, and apply it to the result")
@@ -92,36 +97,38 @@ def read_qubo(terms: Any, maximize: bool) -> Ising:
 
 
 def only_problem(listing: Listing) -> tuple[Header | None, np.ndarray]:
-    rows = listing.rows()
+    terms = listing.terms()
     for position, header in enumerate(listing.headers):
-        if position or (len(rows) and header.line > rows[0, 3]):
+        if position or (len(terms) and header.line > terms[0, 3]):
             cause = f"expected three numbers, `i j weight`, not {len(header.counts)}"
             raise listing.error(header.line, f"{cause}; a cell is empty" if header.has_empty_cell else cause)
-    return next(iter(listing.headers), None), rows
+    return next(iter(listing.headers), None), terms
 
 
 def pick_problem(listing: Listing, problem: int | None) -> tuple[Header, np.ndarray]:
-    rows, headers = listing.rows(), listing.headers
-    if len(headers) < 2 or len(headers[0].counts) != 1 or np.any(rows[:, 3] < headers[1].line):
+    terms = listing.terms()
+    headers = listing.headers
+    if len(headers) < 2 or len(headers[0].counts) != 1 or np.any(terms[:, 3] < headers[1].line):
         raise listing.error(1, "an orlib file starts with the number of problems, and each problem with `n m`")
     if (count := headers[0].counts[0]) != len(headers) - 1:
         raise listing.error(headers[0].line, f"the header counts {count} problems, but {len(headers) - 1} follow")
-    problem = int(count == 1) if problem is None else problem
-    if not 1 <= problem <= count:
+    if problem is None and count == 1:
+        problem = 1
+    if problem is None or not 1 <= problem <= count:
         raise listing.error(
             headers[0].line,
             f"the file holds {count} problems; pick one, from 1, with `problem` (`number` in hpctherm.solve)",
         )
     end = headers[problem + 1].line if problem < count else math.inf
-    return headers[problem], rows[(rows[:, 3] > headers[problem].line) & (rows[:, 3] < end)]
+    return headers[problem], terms[(terms[:, 3] > headers[problem].line) & (terms[:, 3] < end)]
 
 
-def number_sites(listing: Listing, header: Header | None, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the labels, in order, and each row's two sites. A header's count brings in isolated vertices."""
-    ends = rows[:, :2].astype(np.int64)
-    if header and not header.counts[0] and len(rows):
+def number_sites(listing: Listing, header: Header | None, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels, in order, and each term's two sites. A header's count brings in isolated vertices."""
+    ends = terms[:, :2].astype(np.int64)
+    if header and not header.counts[0] and len(terms):
         raise listing.header_error(header, header.line, "the header counts no vertices")
-    if not (header.counts[0] if header else len(rows)):
+    if not (header.counts[0] if header else len(terms)):
         raise InputError(f"{listing.path} holds no vertices; expected lines of `i j weight`")
     if header:
         size = header.counts[0]
@@ -131,20 +138,21 @@ def number_sites(listing: Listing, header: Header | None, rows: np.ndarray) -> t
     labels = np.unique(ends)
     if header and len(labels) != size:
         first = int(labels[0] != 0)
-        i, j, _, line = rows[np.any((ends < first) | (ends >= first + size), axis=1)][0]
+        i, j, _, line = terms[np.any((ends < first) | (ends >= first + size), axis=1)][0]
         raise listing.header_error(header, line, f"{i:.0f} {j:.0f} lies outside the {size:,} vertices of the header")
     if labels[-1] - labels[0] == len(labels) - 1:
         return labels, ends - labels[0]
     return labels, np.searchsorted(labels, ends)
 
 
-def refuse_mirrored_pairs(listing: Listing, rows: np.ndarray, sites: np.ndarray, size: int, format: str) -> None:
+def refuse_mirrored_pairs(listing: Listing, terms: np.ndarray, sites: np.ndarray, size: int, format: str) -> None:
     i, j = sites.T
     pairs = np.minimum(i, j) * size + np.maximum(i, j)
+    # A key's last bit says which way round its pair is listed, so mirrored pairs differ in that bit alone.
     ordered = np.sort(2 * pairs + (i > j))
     for key in ordered[1:][(ordered[1:] ^ ordered[:-1]) == 1][:1]:
-        first, second = sorted(rows[(pairs == key // 2) & way][0, 3] for way in (i < j, i > j))
-        a, b = rows[rows[:, 3] == second][0, :2]
+        first, second = sorted(terms[(pairs == key // 2) & way][0, 3] for way in (i < j, i > j))
+        a, b = terms[terms[:, 3] == second][0, :2]
         raise listing.error(
             second,
             f"{a:.0f} {b:.0f} mirrors line {first:.0f}, and {format} does not say whether the two are one "
@@ -166,18 +174,22 @@ def to_ising(
     paired = i != j
     weights = form.sign * weights * np.where(paired, form.pair_factor, 1.0)
     # The objective, as offset + sum(quadratic s s) + sum(linear s).
-    quadratic, offset = weights[paired], 0.0
+    quadratic = weights[paired]
+    offset = 0.0
     linear: np.ndarray = np.bincount(i[~paired], weights[~paired], size)
-    if form.objective == "cut":
-        quadratic, offset = -quadratic / 2, quadratic.sum() / 2
+    if form.is_cut:
+        offset = quadratic.sum() / 2
+        quadratic = -quadratic / 2
     elif form.binary:
         offset = quadratic.sum() / 4 + linear.sum() / 2
         quadratic = quadratic / 4
         linear = linear / 2 + np.bincount(i[paired], quadratic, size) + np.bincount(j[paired], quadratic, size)
-    factor = -0.5 if form.objective == "cut" else -1.0 if maximize or form.maximized else 1.0
+    factor = -1.0 if maximize or form.maximized else 1.0
+    if form.is_cut:
+        factor = -0.5  # An edge of weight w then has the coupling -w.
 
     def evaluate(spins: np.ndarray) -> float:
-        if form.objective == "cut":
+        if form.is_cut:
             return math.fsum(weights[spins[i] != spins[j]])
         values = (spins + 1) // 2 if form.binary else spins
         return scale * math.fsum(np.append(weights * values[i] * np.where(paired, values[j], 1), constant))

@@ -19,8 +19,10 @@ from hpctherm.graphs.ising import MAX_COEFFICIENT, MAX_SPINS
 
 log = logging.getLogger("hpctherm")
 
-BLOCK = 1 << 18  # Characters read at a time, and the longest line.
-MAX_TITLES = 20
+LONGEST_PASSAGE = 1 << 18  # Characters read at a time, and the longest line.
+FIRST_PASSAGE = 256  # Starting small keeps the slow reading of a header to a few lines.
+MAX_TITLES = 20  # After so many lines of words, the file is taken to be of another kind.
+MAX_HEADERS = 10_000  # An orlib file has one for each problem. More must be lines of data that lack a number.
 BYTES_PER_LINE = 200  # At the peak, while a model is built.
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
 COMMENT = re.compile(r"(#|(^|\s)(%|//)|^c(\s|$)).*")
@@ -46,7 +48,7 @@ class Listing:
     path: Path
     comments: Comments
     headers: list[Header] = field(default_factory=list)
-    blocks: list[np.ndarray] = field(default_factory=list)  # Rows of (i, j, w, line).
+    parts: list[np.ndarray] = field(default_factory=list)  # [term][i, j, w, line], for each passage of the text.
     vartype: tuple[int, str] | None = None
     titles: int = 0
     names_weight: bool = False  # Whether a title calls the third column a weight.
@@ -65,19 +67,20 @@ class Listing:
             return self.error(line, f"{cause}; if this is a line of data, its weight is missing")
         return self.error(line, cause)
 
-    def rows(self) -> np.ndarray:
+    def terms(self) -> np.ndarray:
         if self.maybe_thousands and not self.has_decimal_point:
-            place, number = self.maybe_thousands
+            first_line, number = self.maybe_thousands
             raise self.error(
-                place, f"the point in {number} may mark thousands; drop it if so, or else separate columns by spaces"
+                first_line,
+                f"the point in {number} may mark thousands; drop it if so, or else separate columns by spaces",
             )
-        rows = np.concatenate([np.zeros((0, 4)), *self.blocks])
-        for i, j, weight, line in rows[~(np.abs(rows[:, 2]) <= MAX_COEFFICIENT)][:1]:
+        terms = np.concatenate([np.zeros((0, 4)), *self.parts])
+        for i, j, weight, line in terms[~(np.abs(terms[:, 2]) <= MAX_COEFFICIENT)][:1]:
             raise self.error(line, f"the weight of {i:.0f} {j:.0f} is {weight}; it must be finite, and below 1e100")
-        labels = rows[:, :2]
-        for i, j, _, line in rows[~np.all((labels == np.floor(labels)) & (np.abs(labels) < 2**53), axis=1)][:1]:
+        labels = terms[:, :2]
+        for i, j, _, line in terms[~np.all((labels == np.floor(labels)) & (np.abs(labels) < 2**53), axis=1)][:1]:
             raise self.error(line, f"labels must be whole numbers below 2^53, not {i:g} and {j:g}")
-        return rows
+        return terms
 
     def note_points(self, text: str, first_line: int) -> None:
         """Spreadsheets save semicolons in the countries where 1.500 is fifteen hundred."""
@@ -88,18 +91,18 @@ class Listing:
             if not self.maybe_thousands:
                 self.maybe_thousands = first_line + text.count("\n", 0, found.start()), found["number"]
 
-    def read_block(self, text: str, first_line: int) -> None:
+    def read_passage(self, text: str, first_line: int) -> None:
         if ";" in text and not self.has_decimal_point:
             self.note_points(text, first_line)
-        if (rows := plain_rows(text)) is not None:
-            self.blocks.append(np.column_stack([rows, first_line + np.arange(len(rows))]))
+        if (terms := plain_terms(text)) is not None:
+            self.parts.append(np.column_stack([terms, first_line + np.arange(len(terms))]))
             return
         found: list[list[float]] = []
         for line, content in enumerate(text.split("\n"), first_line):
-            if row := self.read_line(content, line, started=bool(found or self.blocks)):
-                found.append([*row, line])
+            if term := self.read_line(content, line, started=bool(found or self.parts)):
+                found.append([*term, line])
         if found:
-            self.blocks.append(np.array(found))
+            self.parts.append(np.array(found))
 
     def read_line(self, text: str, line: int, started: bool) -> list[float] | None:
         """Return a line of data, or take note of any other line."""
@@ -164,7 +167,7 @@ class Listing:
                 header.line, f"the header claims {header.counts[0]:,} vertices; the limit is {MAX_SPINS:,}"
             )
         self.headers.append(header)
-        if len(self.headers) > 10_000:
+        if len(self.headers) > MAX_HEADERS:
             raise self.error(self.headers[1].line, "expected three numbers, `i j weight`")
 
 
@@ -173,39 +176,42 @@ def names_weight_early(names: list[str]) -> bool:
     return any(WEIGHT_NAME.fullmatch(name) or (name == "J" and "j" in names) for name in names[:2])
 
 
-def plain_rows(text: str) -> np.ndarray | None:
-    """Read a block at C speed if each of its lines is three numbers and nothing else."""
+def plain_terms(text: str) -> np.ndarray | None:
+    """Read a passage at C speed if each of its lines is three numbers and nothing else."""
     if text.isspace():
         return None
     for separator in None, ",", ";":
         with contextlib.suppress(ValueError):
-            rows = np.loadtxt(io.StringIO(text), delimiter=separator, comments=None, ndmin=2)
-            if rows.shape == (text.count("\n") + (not text.endswith("\n")), 3):
-                return rows
+            terms = np.loadtxt(io.StringIO(text), delimiter=separator, comments=None, ndmin=2)
+            if terms.shape == (text.count("\n") + (not text.endswith("\n")), 3):
+                return terms
     return None
 
 
-def blocks_of(path: Path) -> Iterator[str]:
+def passages_of(path: Path) -> Iterator[str]:
+    """Yield the text some whole lines at a time."""
     with path.open("rb") as raw:
         stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
         encoding = json.detect_encoding(stream.peek(4)[:4])
         with io.TextIOWrapper(stream, encoding, errors="replace") as text:
-            size = 256  # Starting small keeps the slow reading of a header to a few lines.
-            while block := text.read(size):
-                rest = text.readline(BLOCK)
-                if len(rest) == BLOCK:
-                    raise InputError(f"{path} has a line of over {BLOCK:,} characters; expected lines of `i j weight`")
-                yield block + rest
-                size = min(4 * size, BLOCK)
+            size = FIRST_PASSAGE
+            while passage := text.read(size):
+                rest = text.readline(LONGEST_PASSAGE)
+                if len(rest) == LONGEST_PASSAGE:
+                    raise InputError(
+                        f"{path} has a line of over {len(rest):,} characters; expected lines of `i j weight`"
+                    )
+                yield passage + rest
+                size = min(4 * size, LONGEST_PASSAGE)
 
 
 def read_listing(path: Path) -> Listing:
     listing, line = Listing(path, Comments(path)), 1
     try:
-        for block in blocks_of(path):
-            listing.has_numbered_columns |= line == 1 and bool(UNNAMED_COLUMNS.match(block))
-            listing.read_block(block, line)
-            line += block.count("\n")
+        for passage in passages_of(path):
+            listing.has_numbered_columns |= line == 1 and bool(UNNAMED_COLUMNS.match(passage))
+            listing.read_passage(passage, line)
+            line += passage.count("\n")
             require_memory(line * BYTES_PER_LINE, f"{path}, with over {line:,} lines,")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None

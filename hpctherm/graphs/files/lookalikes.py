@@ -9,14 +9,14 @@ from hpctherm.graphs.files.listing import Header, Listing
 log = logging.getLogger("hpctherm")
 
 
-def refuse_matrix(listing: Listing, header: Header | None, rows: np.ndarray, has_diagonal: bool) -> None:
+def refuse_matrix(listing: Listing, header: Header | None, terms: np.ndarray, has_diagonal: bool) -> None:
     """Any three lines could be a matrix. Refuse those that are shaped like one, and remark on the others."""
     if listing.names_weight or (header and header.counts not in ([3], [3, 3])):
         return
-    is_numbered = len(rows) == 4 and rows[0, :3].tolist() in ([0, 1, 2], [1, 2, 3])  # As pandas heads columns.
-    if len(rows) != 3 and not is_numbered:
+    is_numbered = len(terms) == 4 and terms[0, :3].tolist() in ([0, 1, 2], [1, 2, 3])  # As pandas heads columns.
+    if len(terms) != 3 and not is_numbered:
         return
-    matrix = rows[-3:, :3]
+    matrix = terms[-3:, :3]
     if matrix.diagonal().any() and not has_diagonal:
         return
     is_counted = header is not None and len(header.counts) == 2
@@ -25,7 +25,7 @@ def refuse_matrix(listing: Listing, header: Header | None, rows: np.ndarray, has
     has_negative_labels = matrix[:, :2].min() < 0
     if is_triangular or has_negative_labels or (is_symmetric and not is_counted):
         raise listing.error(
-            rows[-3, 3],
+            terms[-3, 3],
             "this looks like a 3 x 3 matrix, but files are read as lines of `i j weight`; list its entries so, "
             "or if these are such lines, put the line `i j weight` above them",
         )
@@ -33,12 +33,12 @@ def refuse_matrix(listing: Listing, header: Header | None, rows: np.ndarray, has
         log.warning(f"{listing.path}: taken as three lines of `i j weight`, and not as a 3 x 3 matrix")
 
 
-def refuse_size_line(listing: Listing, rows: np.ndarray) -> None:
+def refuse_size_line(listing: Listing, terms: np.ndarray) -> None:
     """Sparse-matrix tools start with `rows columns entries`, which would pass for a field on the last site."""
-    if len(rows) < 2:
+    if len(terms) < 2:
         return
-    size, columns, count, line = rows[0]
-    ends = rows[1:, :2]
+    size, columns, count, line = terms[0]
+    ends = terms[1:, :2]
     first = min(ends.min(), 1)
     if size != columns or count < 1 or count % 1 or first < 0 or ends.max() >= first + size:
         return
