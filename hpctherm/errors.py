@@ -23,6 +23,10 @@ class InputError(HpcthermError, ValueError):
     exit_code = 2
 
 
+class ImpossibleJob(InputError):
+    """Only running has shown that the job must change. It has no result yet, so its output's name is freed."""
+
+
 def require_memory(size: float, what: str) -> None:
     room, source = min(memory_limits())
     if size > room:

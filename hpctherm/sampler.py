@@ -65,6 +65,5 @@ class HpcthermSampler(dimod.Sampler):
         with signals.caught(), speaking(0, quiet=True):
             search, stopped = conduct(model, goal, max(num_reads, 2), seed, None, Ranks())
         raise_if_cancelled(stopped)
-        reads = search.bests()[0] if num_reads > 1 else search.winner(search.bests())[None]
-        values = model.variables(search.family.configuration(reads))
+        values = model.variables(search.bests() if num_reads > 1 else search.best()[None])
         return dimod.SampleSet.from_samples_bqm((values, model.labels), bqm, info={"seconds": watch.read()})

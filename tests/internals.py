@@ -4,10 +4,11 @@ import numpy as np
 
 from hpctherm.core.exchange import LABEL
 from hpctherm.job.reading import validate
+from hpctherm.methods.tempering import bridge
 from hpctherm.methods.tempering.block import LadderBlock
 from hpctherm.methods.tempering.sampler import TemperingSampler
-from hpctherm.methods.wang_landau import books
 from hpctherm.methods.wang_landau.block import WindowBlock
+from hpctherm.methods.wang_landau.books import Phase
 from hpctherm.runtime.build import build_method
 from hpctherm.runtime.team import Ranks
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
@@ -34,7 +35,7 @@ def rebuilt(sampler):
 
 
 def only_block(sampler):
-    (block,) = sampler.blocks
+    (block,) = sampler.population.blocks
     return block
 
 
@@ -57,7 +58,8 @@ def replace_move(block, move):
 
 def fix_weights(block, ln_g):
     block.windows.ln_g[:] = ln_g
-    block.windows.schedule[0, [books.PHASE, books.INCREMENT]] = books.HALVING, 0
+    block.schedule.phase[0] = Phase.HALVING
+    block.schedule.increment[0] = 0
 
 
 def corrupt_at_the_end(monkeypatch, fault, times):
@@ -66,7 +68,7 @@ def corrupt_at_the_end(monkeypatch, fault, times):
     def corrupting(sampler, rounds):
         nonlocal times
         done = advance(sampler, rounds)
-        if sampler.done and times:
+        if sampler.done and times and not sampler.seed & bridge.SEED_BIT:
             times -= 1
             FAULTS[fault](only_block(sampler))
         return done
@@ -79,7 +81,7 @@ def meanwhile(monkeypatch, act):
     advance = TemperingSampler.advance
 
     def acting(sampler, rounds):
-        if sampler.is_measuring and sampler.progress().done >= 300:
+        if sampler.clock.is_measuring and sampler.progress().done >= 300:
             monkeypatch.setattr(TemperingSampler, "advance", advance)
             act()
         return advance(sampler, rounds)

@@ -8,7 +8,8 @@ from scipy.sparse import csgraph
 
 WEAKEST = 1e-8  # Relative to the strongest link; a wider range would be lost to rounding.
 NEWTON_STEPS = 3  # From least squares, which is a few errors off at worst.
-FEW_MOVES = 5
+FEW_MOVES = 5  # A smaller count says too little about its own scatter.
+WILDEST_STEP = 4  # The most that one pair may ask a Newton step to change its difference of ln g by.
 
 
 class Links(NamedTuple):
@@ -53,6 +54,7 @@ def join(count: int, links: Links, spare: Links | None = None) -> np.ndarray:
     ln_g = np.zeros((count, differences.shape[1]))
     if count == 1:
         return ln_g.T
+    # The normal equations have the Laplacian of the links for their matrix, and it is banded.
     bands = np.zeros(((upper - lower).max() + 1, count))
     np.add.at(bands, (upper - lower, lower), -weights)
     bands[0] = np.bincount(lower, weights, count) + np.bincount(upper, weights, count)
@@ -88,7 +90,9 @@ def balance(count: int, traffic: Traffic, spare: Links) -> np.ndarray:
     both_ways = (up > 0) & (down > 0)
     piece = pieces(count, traffic.lower[both_ways], traffic.upper[both_ways])
     usable = piece[traffic.lower] == piece[traffic.upper]  # Moves in one direction alone cannot join two pieces.
-    lower, upper, up, down, offsets = (each[usable] for each in (*traffic[:2], up, down, traffic.offsets))
+    lower, upper = traffic.lower[usable], traffic.upper[usable]
+    up, down = up[usable], down[usable]
+    offsets = traffic.offsets[usable]
     plain = spare._replace(differences=spare.differences[:, :1])
 
     def fit(differences: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -100,8 +104,9 @@ def balance(count: int, traffic: Traffic, spare: Links) -> np.ndarray:
         upward, downward = special.expit(rise + offsets), special.expit(-rise - offsets)
         excess = up * downward - down * upward
         weights = np.maximum((up + down) * upward * downward, 1e-300)
-        damped = np.maximum(weights, np.abs(excess) / 4)  # No pair may ask for a wild step.
+        damped = np.maximum(weights, np.abs(excess) / WILDEST_STEP)
         ln_g = fit(rise + excess / damped, damped)
+    # The replicates come from each group's influence on each pair, to first order.
     influence = traffic.up[usable] * (downward / weights)[:, None] - traffic.down[usable] * (upward / weights)[:, None]
     influence -= traffic.exposures[usable]
     # A count that has stayed near zero by chance shows no scatter, so it is given that of the moves that it lacks.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, sparse
 
-LARGEST_DENSE = 2048
+LARGEST_DENSE = 2048  # Bins. The singular values of a larger matrix take too long for a report.
 
 
 def unband(bins: np.ndarray, chances: np.ndarray) -> sparse.csr_array:

@@ -13,18 +13,8 @@ def best_entries(family: Family, packed: np.ndarray) -> Entries:
     states = family.configuration(packed)
     energies = np.array([family.energy(state, sample) for sample, state in enumerate(states)])
     pick: Any = 0 if len(states) == 1 else slice(None)
-    axes = ("sample",) * (len(states) > 1)
-    entries = {
+    axes = ("sample",) if len(states) > 1 else ()
+    return family.about_best(states[0]) | {
         "best/energy": Entry(energies[pick], "the lowest energy seen, under the model as given", axes),
         "best/state": Entry(states[pick], "the state that has it", (*axes, "site") if states.ndim == 2 else ()),
     }
-    if (labels := getattr(family.model, "labels", None)) is not None:
-        whole = isinstance(labels, np.ndarray) or all(type(label) is int and abs(label) < 2**63 for label in labels)
-        entries["best/labels"] = Entry(
-            labels if whole else [str(each) for each in labels], "each site's label", ("site",)
-        )
-    if objective := getattr(family.model, "objective", None):
-        entries["best/objective"] = Entry(
-            objective.evaluate(states[0]), f"its {objective.name}, in the problem's own terms"
-        )
-    return entries

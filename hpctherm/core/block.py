@@ -1,6 +1,6 @@
-"""Setting up the exchange for a block of slots, and moving its replicas in and out of a state."""
+"""A rank's block: a patch of slots, the tables by which they swap, and the store of their replicas."""
 
-from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from hpctherm.core.exchange import FIELD, LABEL, Exchange
 from hpctherm.core.family import Store
 from hpctherm.core.patch import Patch, round_up, to_words
-from hpctherm.core.state import Arrays
+from hpctherm.core.state import Arrays, State, fill, merged
 from hpctherm.core.team import Team
 from hpctherm.simd.random import Purpose, keys
 
@@ -57,44 +57,68 @@ def energy_terms(exchange: Exchange) -> np.ndarray:
     return own(exchange, exchange.cargo[: FIELD + 1])
 
 
+@dataclass
+class Replicas(State):
+    """What travels with each replica, beside its configuration. Like all state by slot, it is [rung][sample][copy]."""
+
+    bond_energy: np.ndarray
+    field_energy: np.ndarray
+    label: np.ndarray  # The rung or window in which it began.
+    heading: np.ndarray  # On its round trips.
+    departure: np.ndarray | None = None  # The step at which it took that heading, if the method keeps it.
+
+
+@dataclass
+class Configurations(State):
+    configurations: np.ndarray  # Each is packed into bytes.
+    best: np.ndarray | None = None
+
+
 class Block(Generic[AnyStore]):
-    """A block of slots with its replicas. A method adds its own arrays to `views`."""
+    """A patch of slots with its replicas. A method adds its own state to `by_slot`."""
+
+    keeps_each_best = False  # Whether every slot's best configuration is part of the state.
 
     def __init__(self, patch: Patch, exchange: Exchange, store: AnyStore) -> None:
-        self.patch, self.exchange, self.store = patch, exchange, store
+        self.patch = patch
+        self.exchange = exchange
+        self.store = store
+
+    def replicas(self) -> Replicas:
+        return Replicas(*map(self.patch.view, own(self.exchange, self.exchange.cargo)))
+
+    def labels(self) -> np.ndarray:
+        return own(self.exchange, self.exchange.cargo[LABEL])
+
+    def by_slot(self) -> list[State]:
+        """Return views of all that is mutable, but for the configurations."""
+        return [self.replicas(), *self.store.by_slot()]
 
     def views(self) -> Arrays:
-        return {"cargo": self.patch.view(own(self.exchange, self.exchange.cargo))} | self.store.views()
+        return merged(self.by_slot())
 
-    def packed(self, best: bool = False) -> np.ndarray:
+    def packed(self) -> Configurations:
         slots = self.patch.slot_numbers
-        return self.store.read(slots.ravel(), best).reshape(*slots.shape, -1)
 
-    def export(self) -> Arrays:
-        return self.views() | {"configurations": self.packed()}
+        def read(best: bool) -> np.ndarray:
+            return self.store.read(slots.ravel(), best).reshape(*slots.shape, -1)
+
+        return Configurations(read(False), read(True) if self.keeps_each_best else None)
+
+    def packed_names(self) -> list[str]:
+        return ["configurations", "best"] if self.keeps_each_best else ["configurations"]
 
     def load(self, piece: Arrays) -> None:
-        for name, view in self.views().items():
-            if name in piece:
-                view[...] = piece[name]
-        self.store.write(self.patch.slot_numbers.ravel(), piece["configurations"])
+        views, packed, slots = self.views(), Configurations.of(piece), self.patch.slot_numbers.ravel()
+        fill(views, {name: values for name, values in piece.items() if name in views})
+        self.store.write(slots, packed.configurations)
+        if packed.best is not None:
+            self.store.write(slots, packed.best, best=True)
 
     def audit(self) -> list[str]:
-        faults = [f"its {name} are not finite" for name, view in self.views().items() if not is_finite(name, view)]
+        faults = [f"its {name} are not finite" for state in self.by_slot() for name in state.not_finite()]
         held = self.patch.view(energy_terms(self.exchange))
         summed, tolerance = self.store.recompute_energies()
         if not np.all(np.abs(held - self.patch.view(summed)) <= tolerance):
             faults.append("its energies do not match its configurations")
         return faults
-
-
-def is_finite(name: str, values: np.ndarray) -> bool:
-    return values.dtype.kind != "f" or not np.any(np.isnan(values) if "best" in name else ~np.isfinite(values))
-
-
-def audit(blocks: Iterable[Block], state: Arrays) -> list[str]:
-    """Say what is wrong with a rank's blocks, or with the whole state, which only rank 0 has."""
-    faults = [fault for block in blocks for fault in block.audit()]
-    if state and not np.all(np.arange(len(state["cargo"])) == np.sort(state["cargo"][..., LABEL], axis=0).T):
-        faults.append("its replica labels are not a permutation")
-    return faults

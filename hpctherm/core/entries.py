@@ -20,6 +20,15 @@ class Check(NamedTuple):
     message: str
 
 
+class Progress(NamedTuple):
+    phase: str
+    done: int
+    total: int | None
+    unit: str
+    remark: str = ""
+    measured: int = 0  # Sweeps whose configurations may have been saved.
+
+
 def estimate(name: str, value: Any, error: Any, description: str, axes: tuple[str, ...]) -> Entries:
     return {
         name: Entry(value, description, axes),

@@ -1,7 +1,7 @@
-"""What the methods ask of a model, in Python. `kernels/replicas.py` is the compiled counterpart.
+"""What any method asks of a model. Each method adds its own needs in its `family.py`.
 
 A family is what all the slots of one job share, and does not depend on the ranks. It makes stores, each of which
-holds the configurations of one block of slots. Spins and general systems each have a family for each method.
+holds the configurations of one block. `replicas.py` says what compiled code asks of a store.
 """
 
 from contextlib import AbstractContextManager
@@ -9,16 +9,23 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hpctherm.core.state import Arrays
-from hpctherm.graphs.ising import Ising
-from hpctherm.systems.system import System
+from hpctherm.core.entries import Entries
+from hpctherm.core.state import State
+
+
+class Model(Protocol):
+    def fingerprint(self) -> str:
+        """Return a hash of the content, which decides whether a file holds a run of this model."""
+
+    def describe(self) -> str: ...
+
+    def datasets(self) -> dict[str, Any]:
+        """Return (values, description, axes) by name, for the output."""
 
 
 class Store(Protocol):
-    data: Any  # What the kernels take.
-
-    def views(self) -> Arrays:
-        """Return its mutable arrays, but for the configurations, as [rung][sample][copy][...]."""
+    def by_slot(self) -> list[State]:
+        """Return views of its mutable arrays, but for the configurations, as [rung][sample][copy][...]."""
 
     def read(self, slots: np.ndarray, best: bool = False) -> np.ndarray:
         """Return the slots' configurations, or their best ones, each packed into bytes."""
@@ -40,11 +47,10 @@ class Family(Protocol):
     packed_size: int
     log_volume: float | None
     has_finite_volume: bool  # Whether that is the mass of all states, at any energy.
-    observables: tuple[str, ...]
     notes: list[str]
 
     @property
-    def model(self) -> Ising | System: ...
+    def model(self) -> Model: ...
 
     @property
     def kernel(self) -> str: ...
@@ -53,3 +59,6 @@ class Family(Protocol):
         """Turn packed bytes into states, in the model's own terms."""
 
     def energy(self, configuration: np.ndarray, sample: int) -> float: ...
+
+    def about_best(self, configuration: np.ndarray) -> Entries:
+        """Return what the output says of the best state, beyond that and its energy."""

@@ -1,20 +1,10 @@
-"""What the run loop and a method ask of each other."""
+"""What the run loop and a method ask of each other. `sampler.py` does the part that is the same in every method."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from hpctherm.core.entries import Check, Entries
+from hpctherm.core.entries import Check, Entries, Progress
+from hpctherm.core.family import Family
 from hpctherm.core.state import Arrays
-
-if TYPE_CHECKING:  # Reading a result does not load numba.
-    from hpctherm.core.family import Family
-
-
-class Progress(NamedTuple):
-    phase: str
-    done: int
-    total: int | None
-    unit: str
-    remark: str = ""
 
 
 class Plan(NamedTuple):
@@ -22,15 +12,16 @@ class Plan(NamedTuple):
     memory: float  # Bytes, on the rank that needs most.
     ranks: int  # How many can be kept busy.
     notes: list[str]
+    parts: str  # What it needs more of, to keep more ranks busy.
 
 
 class Method(Protocol):
-    """A state is named arrays, whole on rank 0 and empty on the others."""
+    """A state travels as named arrays, which are whole on rank 0 and empty on the others."""
 
     name: str
 
     @property
-    def family(self) -> "Family": ...
+    def family(self) -> Family: ...
 
     @property
     def done(self) -> bool: ...

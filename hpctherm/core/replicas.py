@@ -19,18 +19,6 @@ def is_due(every: int, ahead: int, done: int) -> bool:
 
 
 @generic
-def sweep(replicas: Any, sweeps: int, done: int) -> None:
-    """Advance every slot at its own temperature. `done` sweeps have gone before."""
-    raise NotImplementedError
-
-
-@generic
-def observe(replicas: Any, values: np.ndarray, thorough: bool) -> None:
-    """Write each observable's row of `values`; the costly ones only if `thorough`."""
-    raise NotImplementedError
-
-
-@generic
 def wander(replicas: Any, windows: Any, chain: Any, window: int, steps: int, done: int) -> None:
     """Advance a Wang-Landau window's walkers, tallying as they go. Each has made `done` steps before."""
     raise NotImplementedError

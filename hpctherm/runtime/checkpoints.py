@@ -51,7 +51,10 @@ class Checkpoints:
     def __init__(self, settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks) -> None:
         self.seed = seed
         self.settings: dict[str, Any] = settings | {"seed": seed}
-        self.method, self.output, self.team = method, output, team
+        self.method = method
+        self.output = output
+        self.team = team
+        self.has_rolled_back = False  # Since the last good save.
         self.fingerprint = method.family.model.fingerprint()
         output.owner = configurations.owner_of(self.settings)
 
@@ -66,6 +69,23 @@ class Checkpoints:
         state = self.method.snapshot()
         self.audit(state)
         self.team.at_root(lambda: self.write(state, status))
+
+    def save_or_roll_back(self, status: str) -> bool:
+        """Return whether the state was sound, and so was saved. Two unsound ones in a row end the run."""
+        try:
+            self.save(status)
+        except Unsound as fault:
+            path = self.output.path
+            if self.has_rolled_back:
+                self.team.raise_together(
+                    HpcthermError(f"the state failed its check again: {fault}. {path} is still good")
+                )
+            log.warning(f"the state in memory failed its check: {fault}; rolling back to {path}")
+            self.resume()
+            self.has_rolled_back = True
+            return False
+        self.has_rolled_back = False
+        return True
 
     def write(self, state: Arrays, status: str) -> None:
         method, model = self.method, self.method.family.model
@@ -84,7 +104,7 @@ class Checkpoints:
             "progress": json.dumps(method.progress()._asdict()),
             "checks": json.dumps([check._replace(passed=bool(check.passed))._asdict() for check in checks]),
         }
-        self.output.save(entries, attributes, configurations.last_sweep(method.progress()))
+        self.output.save(entries, attributes, method.progress().measured)
 
     def differences(self, attributes: dict[str, Any]) -> list[str]:
         old, new = flatten(json.loads(attributes["job"])), flatten(self.settings)
@@ -173,11 +193,7 @@ class Checkpoints:
         if configurations.is_from_another(output.segments, output.owner):
             self.set_aside(output.segments)
         every = self.settings.get("tempering", {}).get("save_every")
-        if (
-            every
-            and every <= configurations.last_sweep(progress)
-            and every not in configurations.segments(output.segments)
-        ):
+        if every and every <= progress.measured and every not in configurations.segments(output.segments):
             log.warning(f"the configurations that were saved so far are missing from {output.segments}")
 
     def clear_the_way(self) -> None:

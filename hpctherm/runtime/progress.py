@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from hpctherm.core.method import Progress
+from hpctherm.core.entries import Progress
 
 log = logging.getLogger("hpctherm")
 # Seconds between the lines of a log. Within these limits, the silence is a share of the time so far.
@@ -62,7 +62,7 @@ class Display:
 
     def update(self, progress: Progress) -> None:
         now = time.monotonic()
-        phase, done, total, unit, remark = progress
+        phase, done, total, unit, remark, _ = progress
         if self.slices == 1:  # The first slice may have been spent on compiling, and says nothing of the rate.
             self.time_from(now, done)
         self.slices += 1

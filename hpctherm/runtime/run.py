@@ -1,4 +1,4 @@
-"""The one run loop."""
+"""From the jobs that a user gives to their results."""
 
 import contextlib
 import functools
@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from hpctherm.core.method import Method
-from hpctherm.errors import HpcthermError, InputError
+from hpctherm.errors import InputError
 from hpctherm.job.reading import jobs_in, read_jobs
 from hpctherm.job.schema import Job
 from hpctherm.runtime import signals
 from hpctherm.runtime.build import build_method, build_model
-from hpctherm.runtime.checkpoints import Checkpoints, Unsound, flatten
+from hpctherm.runtime.checkpoints import Checkpoints, flatten
+from hpctherm.runtime.driver import carry_through
 from hpctherm.runtime.launcher import world
-from hpctherm.runtime.progress import Display, speaking
+from hpctherm.runtime.progress import speaking
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
 from hpctherm.storage.output import Output
@@ -112,7 +113,7 @@ def execute(jobs: list[Job], team: Ranks, began: float) -> tuple[int, list[Path]
     while prepared:
         job, seed, method, output = prepared.pop(0)
         paths.append(output.path)
-        if stopped := carry_through(job.resolved(), seed, method, output, team, timer):
+        if stopped := carry_through(method, team, timer, Checkpoints(job.resolved(), seed, method, output, team)):
             return stopped, paths
     return 0, paths
 
@@ -125,81 +126,3 @@ def prepare(job: Job, team: Ranks) -> tuple[Job, int, Method, Output]:
     if team.size > 1:
         team.agree({"the model": method.family.model.fingerprint()})
     return job, seed, method, output
-
-
-def carry_through(
-    settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks, timer: Timer
-) -> int:
-    checkpoints = Checkpoints(settings, seed, method, output, team)
-    with contextlib.ExitStack() as stack:
-        team.at_root(lambda: stack.enter_context(output.locked()))
-        status = checkpoints.resume()
-        if status == "finished" and method.done:
-            log.info(f"{output.path} is already finished")
-            return 0
-        if not method.done:
-            announce(method, seed, team)
-        display = stack.enter_context(contextlib.closing(Display()))
-        if status is None:  # From now on there is something to report, and to roll back to.
-            since = time.monotonic()
-            checkpoints.save("running")
-            timer.saved(since)
-        failed = False
-        while True:
-            try:
-                stop = advance_until_due(method, timer, team, display, output)
-            except InputError:
-                if team.rank == 0 and method.progress().phase == "scouting":  # The job must change, so free its name.
-                    output.discard()
-                raise
-            since = time.monotonic()
-            try:
-                checkpoints.save("finished" if method.done else "stopped" if stop else "running")
-            except Unsound as fault:
-                if failed:
-                    team.raise_together(
-                        HpcthermError(f"the state failed its check again: {fault}. {output.path} is still good")
-                    )
-                log.warning(f"the state in memory failed its check: {fault}; rolling back to {output.path}")
-                checkpoints.resume()
-                failed = True
-                continue
-            failed = False
-            timer.saved(since)
-            if method.done or stop:
-                display.show(method.progress())
-                display.close()
-                log.info(
-                    f"finished: {output.path}"
-                    if method.done
-                    else f"stopped and saved; run again to go on with {output.path}"
-                )
-                return 0 if method.done else stop
-
-
-def advance_until_due(method: Method, timer: Timer, team: Ranks, display: Display, output: Output | None) -> int:
-    """Run until it is time to save. Return the exit code if it is also time to stop, and else 0."""
-    rounds, stop, save = 1, 0.0, 0.0
-    while not (method.done or stop or save):
-        display.show(method.progress())
-        since = time.monotonic()
-        done = method.advance(rounds)
-        if output and (moments := method.take_configurations()):
-            output.add_configurations(moments)
-        wishes = [signals.pending(), 0.0, -timer.next_rounds(rounds, done, time.monotonic() - since)]
-        if team.rank == 0:
-            is_due = timer.must_save() or bool(output and output.lost)
-            wishes[:2] = max(wishes[0], signals.AGAIN * timer.must_stop()), is_due
-        stop, save, fewest = team.highest(wishes)
-        rounds = -int(fewest)
-    return int(stop)
-
-
-def announce(method: Method, seed: int, team: Ranks) -> None:
-    plan, ranks = method.plan(), f"{team.size} rank" + "s" * (team.size > 1)
-    log.info(f"{method.name} of {method.family.model.describe()}; {plan.kernel}; seed {seed}; {ranks}")
-    for note in plan.notes:
-        log.info(note)
-    if team.size > plan.ranks:
-        more = "windows" if method.name == "wang_landau" else "rungs, copies or samples"
-        log.info(f"this job keeps only {plan.ranks} of {ranks} busy; to use the rest, give it more {more}")

@@ -1,6 +1,5 @@
 """Finding the best state of an instance."""
 
-import contextlib
 import logging
 import math
 import os
@@ -19,11 +18,13 @@ from hpctherm.job.methods import Checkpoint
 from hpctherm.job.models import as_model
 from hpctherm.methods.search.sampler import Goal, Search
 from hpctherm.runtime import signals
-from hpctherm.runtime.progress import Display
-from hpctherm.runtime.run import advance_until_due, carry_through, choose_seed, raise_if_cancelled, session
+from hpctherm.runtime.checkpoints import Checkpoints
+from hpctherm.runtime.driver import carry_through
+from hpctherm.runtime.run import choose_seed, raise_if_cancelled, session
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
 from hpctherm.simd import cache
+from hpctherm.spins.ising.search import SearchSpins
 from hpctherm.storage.output import Output
 
 log = logging.getLogger("hpctherm")
@@ -109,26 +110,21 @@ def find(
     search, stopped = conduct(model, goal, 2, seed, path, team)
     if stopped == signals.AGAIN:
         log.warning(f"the search was cut short after {watch.read():.3g} s, by SIGUSR1 or the end of the SLURM job")
-    bests = search.bests()
-    spins = team.at_root(lambda: search.family.configuration(search.winner(bests)))
-    value, met, seconds = model.value_of(spins), search.meets_target(spins), team.at_root(watch.read)
+    spins = search.best()
+    seconds = team.at_root(watch.read)
+    met = None if target is None else search.meets_target(spins)
     values = model.variables(spins)
     labels = range(model.size) if model.labels is None else model.labels
     assignment = dict(zip(labels.tolist() if isinstance(labels, np.ndarray) else labels, values.tolist(), strict=True))
     name = model.objective.name if model.objective else "energy"
-    return Solution(value, assignment, None if target is None else met, seconds, name, search.seed), stopped
+    return Solution(model.value_of(spins), assignment, met, seconds, name, search.seed), stopped
 
 
 def conduct(model: Ising, goal: Goal, copies: int, seed: int | None, path: FilePath, team: Ranks) -> tuple[Search, int]:
     """Run a search to its end, saving it if there is a path."""
     output = team.everywhere(lambda: Output(Path(path)) if path else None)
     chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
-    search = team.everywhere(lambda: Search(model, goal, copies, chosen, team))
-    if output:
-        settings = {} if goal.target is None else {"target": float(goal.target)}
-        return search, carry_through(settings, chosen, search, output, team, timer)
-    search.start()
-    with contextlib.closing(Display()) as display:
-        while not (stopped := advance_until_due(search, timer, team, display, None)) and not search.done:
-            timer.saved(time.monotonic())
-    return search, 0 if search.done else stopped
+    search = team.everywhere(lambda: Search(SearchSpins(model, copies), goal, copies, chosen, team))
+    settings = {} if goal.target is None else {"target": float(goal.target)}
+    checkpoints = Checkpoints(settings, chosen, search, output, team) if output else None
+    return search, carry_through(search, team, timer, checkpoints)

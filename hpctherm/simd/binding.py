@@ -11,21 +11,24 @@ from llvmlite import ir
 from numba import types
 
 from hpctherm.simd.intrinsics import Code, instruction
+from hpctherm.simd.jit import generic, kernel
 from hpctherm.simd.numba_private import cgutils
 
-ROOM = 4096  # Bytes for an argument. An array in it takes under a hundred, since only its address and shape are held.
+ROOM = 16_384  # Bytes for an argument. An array in it takes under a hundred, since only its address and shape are held.
 PARAMETERS = types.intp, types.intp, types.intp  # Where the argument is held, and two whole numbers.
 
 
 class Bound(NamedTuple):
-    """Whoever holds this must also keep the argument alive."""
+    """The two addresses that `call_address` takes."""
 
-    address: int
-    argument: np.ndarray
+    code: int
+    argument: int
 
 
-def empty_argument() -> np.ndarray:
-    return np.zeros(ROOM // 8, np.uint64)
+@generic
+def run(argument: Any, first: int, second: int) -> None:
+    """What a bound call does. Each class of argument registers its own body, and says what the two numbers mean."""
+    raise NotImplementedError
 
 
 @instruction
@@ -61,3 +64,17 @@ def call_address(*_: Any) -> Any:
             convention.return_status_propagate(builder, status)
 
     return types.none, emit
+
+
+@kernel
+def bind_to_run(argument: Any, room: np.ndarray) -> int:
+    return bind(run, argument, room)
+
+
+class Binding:
+    """Keeps an argument alive for as long as compiled code may call it."""
+
+    def __init__(self, argument: Any) -> None:
+        self.argument = argument
+        self.room = np.zeros(ROOM // 8, np.uint64)
+        self.bound = Bound(bind_to_run(argument, self.room), self.room.ctypes.data)

@@ -41,14 +41,14 @@ numba_private.number_functions_from(secrets.randbits(60))
 def compiled_sources(package: Path) -> list[bytes]:
     """Return the text of each module that may define compiled code, and of all that those import from the package."""
     paths = {".".join(path.relative_to(package.parent).with_suffix("").parts): path for path in package.rglob("*.py")}
-    texts = {name: path.read_bytes() for name, path in paths.items()}
+    texts = {name.removesuffix(".__init__"): path.read_bytes() for name, path in paths.items()}
     waiting = [name for name, text in texts.items() if COMPILES.search(text)]
     reached = set()
     while waiting:
         if (name := waiting.pop()) in texts and name not in reached:
             reached.add(name)
             for module, names in IMPORTS.findall(texts[name].decode()):
-                waiting += [module, f"{module}.__init__", *(f"{module}.{each}" for each in re.findall(r"\w+", names))]
+                waiting += [module, *(f"{module}.{each}" for each in re.findall(r"\w+", names))]
     return [texts[name] for name in sorted(reached)]
 
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from hpctherm.core.entries import Entry
-from hpctherm.core.method import Progress
 from hpctherm.core.state import Arrays
 from hpctherm.errors import InputError
 from hpctherm.storage import file
@@ -40,10 +39,6 @@ def is_from_another(folder: Path, owner: str) -> bool:
         with contextlib.suppress(file.Damaged), file.verified(path) as opened:
             return opened.attrs.get("owner", owner) != owner  # Version 0.2.0 left no mark.
     return False
-
-
-def last_sweep(progress: Progress) -> int:
-    return progress.done if progress.phase == "measuring" else 0
 
 
 def write(output: Path, moments: list[Arrays], owner: str) -> None:

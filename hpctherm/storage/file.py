@@ -155,4 +155,4 @@ def read(path: Path, with_state: bool) -> tuple[Entries, dict[str, Any]]:
     with verified(path) as file:
         file.visititems(visit)
         attributes = {key: np.asarray(value).item() for key, value in file.attrs.items()}
-    return migrated(entries, attributes["format_version"]), attributes
+    return migrated(entries, attributes)

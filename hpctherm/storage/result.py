@@ -10,8 +10,7 @@ import numpy as np
 
 from hpctherm.analysis.jackknife import Estimate
 from hpctherm.analysis.thermodynamics import Spectrum, change_measure
-from hpctherm.core.entries import Check, Entries
-from hpctherm.core.method import Progress
+from hpctherm.core.entries import Check, Entries, Progress
 from hpctherm.errors import InputError
 from hpctherm.storage import configurations, file
 
@@ -99,7 +98,7 @@ class Result(Mapping[str, Any]):
         They run from beyond sweep `after` to where this result ends. A missing one is an InputError.
         """
         if every := self.job.get("tempering", {}).get("save_every"):
-            wanted = range((max(after, 0) // every + 1) * every, configurations.last_sweep(self.progress) + 1, every)
+            wanted = range((max(after, 0) // every + 1) * every, self.progress.measured + 1, every)
             folder = configurations.folder_of(self.location)
             yield from configurations.read(folder, wanted, configurations.owner_of(self.job))
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from hpctherm.methods.wang_landau.books import UNSEEN, Windows, catches_all, cell_of, note_offers
 from hpctherm.simd.jit import generic
 
-Terms = tuple[float, float]
+Terms = tuple[float, float]  # The bond and the field term of an energy.
+LEAST_BETA = 1e-3  # Keeps a step in energy finite at beta = 0.
 
 
 class Canonical(NamedTuple):
@@ -27,7 +28,7 @@ class Flat(NamedTuple):
 
 @generic
 def admit(ensemble: Any, terms: Terms) -> int:
-    """Return the cell of a valid state, or -1 if the ensemble has no place for it."""
+    """Return the cell of a valid state, or -1 if the ensemble does not admit it."""
     energy = terms[0] + terms[1]
     return ensemble.cell if math.isfinite(energy) and ensemble.floor <= energy < ensemble.ceiling else -1
 
@@ -43,6 +44,7 @@ def admit_to_window(ensemble: Flat, terms: Terms) -> int:
 
 @generic
 def log_gain(ensemble: Any, cell: int, terms: Terms, new_cell: int, new_terms: Terms) -> float:
+    """Return ln of the new weight over the old."""
     return ensemble.beta * (ensemble.scale * (terms[0] - new_terms[0]) + (terms[1] - new_terms[1]))
 
 
@@ -53,6 +55,7 @@ def log_gain_in_window(ensemble: Flat, cell: int, terms: Terms, new_cell: int, n
 
 @generic
 def is_new(ensemble: Any, cell: int) -> bool:
+    """Return whether no walker has stood in a cell yet, so that its controls are untuned."""
     return False
 
 
@@ -76,7 +79,7 @@ def has_stayed_in_bin(ensemble: Flat, cell: int, offered: int, accepted: bool) -
 @generic
 def energy_step(ensemble: Any) -> float:
     """Return a change of energy that is usually accepted; the same for every state."""
-    return 0.5 / max(abs(ensemble.beta), 1e-3)
+    return 0.5 / max(abs(ensemble.beta), LEAST_BETA)
 
 
 @energy_step.register(Flat)

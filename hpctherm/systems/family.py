@@ -4,12 +4,14 @@ import contextlib
 import functools
 import timeit
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from hpctherm.core.entries import Entries
 from hpctherm.core.patch import Patch
-from hpctherm.core.state import Arrays
+from hpctherm.core.state import State
 from hpctherm.errors import HpcthermError
 from hpctherm.simd.random import Purpose, expand, keys
 from hpctherm.systems import excursions
@@ -30,12 +32,21 @@ UNDEFINED = {
 }
 
 
+@dataclass
+class WalkerState(State):
+    streams: np.ndarray
+    slow_checks: np.ndarray  # How many were made, and how many failed.
+    excursion_credit: np.ndarray | None = None
+
+
 class SystemFamily:
     samples = 1
 
     def __init__(self, system: System, move: str | dict[str, float] | None, has_bins: bool) -> None:
         try_out(system)
-        self.model, self.size, self.packed_size = system, system.start.size, system.start.nbytes
+        self.model = system
+        self.size = system.start.size
+        self.packed_size = system.start.nbytes
         self.log_volume = system.log_volume
         self.adapter = system.adapter()
         self.functions = self.adapter.functions(system.functions)
@@ -43,8 +54,8 @@ class SystemFamily:
         self.observed = (
             np.size(system.evaluate("observables", system.start)) if "observables" in system.functions else 0
         )
-        self.observables = tuple(f"observable_{index}" for index in range(self.observed))
-        self.kernel = self.moves.describe() + ", partly interpreted" * bool(self.adapter.interpreted)
+        self.observed_names = [f"observable_{index}" for index in range(self.observed)]
+        self.kernel = self.moves.describe() + (", partly interpreted" if self.adapter.interpreted else "")
         self.notes = [self.cost_of(name, reason) for name, reason in self.adapter.interpreted.items()]
         bounded = bool({"in_domain", "log_density"} & set(system.functions))
         self.has_finite_volume = system.log_volume is not None and (bounded or system.has_own_move)
@@ -80,6 +91,9 @@ class SystemFamily:
         with self.model.blame():
             return energy_of(self.model, configuration)
 
+    def about_best(self, configuration: np.ndarray) -> Entries:
+        return {}
+
 
 class SystemStore:
     def __init__(
@@ -94,7 +108,10 @@ class SystemStore:
         counted: tuple[int, int] = (0, 0),
     ) -> None:
         """Every slot begins at the system's start. `counted` is the shape of the table of excursions, if it has one."""
-        self.family, self.patch, self.terms, system = family, patch, terms, family.model
+        self.family = family
+        self.patch = patch
+        self.terms = terms
+        system = family.model
         states = np.tile(system.start.ravel(), (patch.slots, 1))
         side_walk = None
         if family.may_exclude and counted[0]:
@@ -113,7 +130,7 @@ class SystemStore:
             controls=controls,
             checks=np.zeros((patch.slots, 2)),
             proposal=states[0].copy(),
-            gradients=np.zeros((2, family.size * ("gradient" in system.functions))),
+            gradients=np.zeros((2, family.size if "gradient" in system.functions else 0)),
             fresh=np.zeros(3, np.bool_),
             observed=np.zeros(family.observed),
             method=method,
@@ -136,10 +153,10 @@ class SystemStore:
                 replay(self.family.model, np.vstack([self.data.proposal, self.data.states[:64]]))
                 raise
 
-    def views(self) -> Arrays:
+    def by_slot(self) -> list[State]:
         view, side_walk = self.patch.view, self.data.excursions
-        views = {"streams": view(self.data.streams.T), "slow_checks": view(self.data.checks.T)}
-        return views | {"excursion_credit": view(side_walk.credit)} if side_walk else views
+        credit = view(side_walk.credit) if side_walk else None
+        return [WalkerState(view(self.data.streams.T), view(self.data.checks.T), credit)]
 
     def features(self) -> np.ndarray:
         """Return the coordinates of a continuous state, and then the energy."""

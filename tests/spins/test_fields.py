@@ -73,4 +73,4 @@ def test_too_few_copies_give_nan_and_say_so():
     result = temper(lattice(3, 4, couplings="pm", field=0.7), betas=BETAS, copies=3, sweeps=2000)
     assert np.isfinite(result.susceptibility).all()
     for name in "spin_glass_susceptibility", "wave_power", "correlation_length":
-        assert np.isnan(result[name]).all() and "four copies" in result[f"reasons/{name}"]
+        assert np.isnan(result[name]).all() and "4 copies" in result[f"reasons/{name}"]

@@ -85,7 +85,7 @@ def test_a_search_resumes():
 def test_connected_quantities_that_were_never_measured_are_nan_and_say_why():
     ((_, new),) = doubled("tempering")
     for name in "binder", "spin_glass_susceptibility", "wave_power", "correlation_length":
-        assert np.isnan(new[name]).all() and "first version did not take" in new[f"reasons/{name}"]
+        assert np.isnan(new[name]).all() and "began this run did not take" in new[f"reasons/{name}"]
     assert np.isfinite(new.susceptibility).all()
 
 

@@ -1,37 +1,40 @@
-"""Tempering set up to find a ground state: nothing is measured, and the ladder is reheated now and then.
+"""The search for a ground state, on tempering's ladders. Nothing is measured, and they are reheated now and then.
 
 The first episode is plain tempering. Each later one is twice as long as the last: it melts every replica, lowers
-the ladder slowly into place, which anneals them, and then tempers on.
+the ladder slowly into place, which anneals them (Kirkpatrick, Gelatt and Vecchi, 1983), and then tempers on.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hpctherm.core.best import best_entries
-from hpctherm.core.block import energy_terms
-from hpctherm.core.entries import Check, Entries, Entry
-from hpctherm.core.method import Progress
-from hpctherm.core.state import Arrays
+from hpctherm.core.entries import Check, Entries, Entry, Progress
+from hpctherm.core.method import Plan
+from hpctherm.core.sampler import Sampler
+from hpctherm.core.state import Arrays, State
 from hpctherm.core.team import Team
-from hpctherm.graphs.ising import Ising
-from hpctherm.job.methods import Tempering
+from hpctherm.methods.search.family import SearchFamily
+from hpctherm.methods.search.temperatures import RUNGS, choose_betas, ladder_of
 from hpctherm.methods.tempering.block import LadderBlock
-from hpctherm.methods.tempering.ladder import Grid
-from hpctherm.methods.tempering.sampler import TemperingSampler
-from hpctherm.spins.ising.thermal.family import ThermalSpins
+from hpctherm.methods.tempering.costs import plan_ladder
+from hpctherm.methods.tempering.population import Best, Ladders
+from hpctherm.methods.tempering.rounds import NEVER
+from hpctherm.methods.tempering.warmup import StageClock
 
-RUNGS = 32
-HOTTEST, WARMEST_COLD_END = 0.8, 0.25  # In units of the RMS local field.
-EXCITED_SPINS = 3.0  # At the cold end, in a local minimum.
-FIRST_EPISODE = 4000
+FIRST_EPISODE = 4000  # Sweeps.
+MOST_DOUBLINGS = 40
 COOLING_STAGES, COOLING_SHARE = 24, 0.6
+STAGES = COOLING_STAGES + 2  # Of an episode: melting, cooling, and tempering.
+# A search without a target ends after so many episodes in a row have found nothing better,
 QUIET_EPISODES = 2
-HOUDAYER_DEGREE = 6.5  # On denser graphs the clusters span everything, and only cost time.
-WORK_A_CALL = 2e7  # Edges times rounds, between looks at the clock.
+PATIENCE, MOST_PATIENT_WORK = 3000, 4e8  # but not before so many sweeps for each variable, or so much work.
+WORK_A_CALL = (
+    5e6  # Between looks at the clock. Work is counted in terms of the energy, times sweeps and pairs of copies.
+)
+GOAL_SLACK = 100  # In resolutions. Running energies drift, so the kernel stops a little above the target.
 
 
 @dataclass(frozen=True)
@@ -42,170 +45,142 @@ class Goal:
     is_late: Callable[[], bool] = lambda: False
 
 
-class SearchSpins(ThermalSpins):
-    """The samples are independent ladders on the one model, so that ranks need no messages."""
+@dataclass
+class Hunt(State):
+    """Where a search stands."""
 
-    def __init__(self, model: Ising, settings: Tempering, ladders: int) -> None:
-        super().__init__(model, settings)
-        self.samples = ladders
-
-    def is_single_enough(self, settings: Tempering, strongest: float) -> bool:
-        """A search needs only to tell the small terms apart."""
-        sizes = np.abs(np.concatenate([self.model.couplings[:10_000], self.model.fields[:10_000]]))
-        return not sizes.any() or strongest + np.abs(self.model.fields).max() < 1e5 * np.quantile(sizes[sizes > 0], 0.1)
-
-    def widths(self, samples: int, chains: int) -> list[int]:
-        return [1] * samples
+    ladders: int
+    betas: np.ndarray = field(default_factory=lambda: np.zeros(RUNGS))  # Of the present stage,
+    final_betas: np.ndarray = field(default_factory=lambda: np.zeros(RUNGS))  # and once the ladder is in place.
+    clock: StageClock = field(default_factory=StageClock)
+    lowest: float = math.inf  # The energy at the end of an episode,
+    quiet_episodes: int = 0  # and the episodes since it last fell.
 
 
-class Search(TemperingSampler):
+class Search(Sampler[Hunt, Ladders[LadderBlock]]):
     name = "search"
-    family: SearchSpins
+    common_type = Hunt
 
-    def __init__(self, model: Ising, goal: Goal, copies: int, seed: int, team: Team) -> None:
-        self.model, self.goal = model, goal
-        self.field = (
-            math.sqrt((2 * model.couplings @ model.couplings + model.fields @ model.fields) / model.size) or 1.0
+    def __init__(self, family: SearchFamily, goal: Goal, copies: int, seed: int, team: Team) -> None:
+        super().__init__(seed, team)
+        self.family = family
+        self.goal = goal
+        self.copies = copies
+        self.work_a_round = family.terms * copies / 2
+        self.hunt = Hunt(ladders=team.size)
+        self.done = False
+
+    def plan(self) -> Plan:
+        return plan_ladder(self.family, ladder_of(self.hunt.betas), self.copies, 1, self.team.size)
+
+    def common(self) -> Hunt:
+        return self.hunt
+
+    def adopt(self, common: Hunt) -> None:
+        self.hunt = common
+        self.family.samples = common.ladders
+        self.team.everywhere(self.plan)
+        family, grid, seed = self.family, ladder_of(common.betas), common.clock.layout_seed(self.seed)
+        self.population = Ladders(
+            family, grid, self.copies, self.team, lambda patch: LadderBlock(family, patch, grid, 1, seed, self.team)
         )
-        clusters: Any = (
-            "houdayer" if copies > 1 and 0 < 2 * len(model.bonds) <= HOUDAYER_DEGREE * model.size else "none"
-        )
-        settings = Tempering(betas=tuple(range(1, RUNGS + 1)), copies=copies, clusters=clusters)
-        super().__init__(SearchSpins(model, settings, team.size), settings, seed, team)
-        self.betas = self.grid.betas
-        self.record = np.array([np.inf, 0])  # The lowest energy at the end of an episode, and episodes since.
-        self.resolution = 1e-5 * self.family.tolerance  # Energies closer than this may differ only by rounding.
-        self.finished = False
-
-    def meets_target(self, spins: np.ndarray) -> bool:
-        if (target := self.goal.target) is None:
-            return False
-        sign = math.copysign(1, self.model.objective.factor) if self.model.objective else 1
-        return sign * (self.model.value_of(spins) - target) <= 1e-13 * abs(target)
-
-    def lay_out(self) -> None:
-        super().lay_out()
         if self.goal.target is not None:
-            objective, slack = self.model.objective, 100 * self.resolution  # Running energies drift.
-            energy = (self.goal.target - objective.offset) / objective.factor if objective else self.goal.target
-            for block in self.blocks:
-                block.ladder = block.ladder._replace(goal=energy + slack)
+            goal = family.energy_for(self.goal.target) + GOAL_SLACK * family.resolution
+            for block in self.population.blocks:
+                block.ladder = block.ladder._replace(goal=goal)
 
     def start(self) -> None:
-        self.lay_out()
-        self.betas = self.team.at_root(self.choose_betas)
-        self.clock.stage = 0 if self.goal.sweeps else COOLING_STAGES + 1
-        self.begin_stage(False)
+        self.adopt(Hunt(ladders=self.team.size))
+        self.hunt.final_betas = self.team.at_root(lambda: choose_betas(self.family, self.population.blocks[0]))
+        self.hunt.clock.stage = 0 if self.goal.sweeps else STAGES - 1
+        self.begin_stage()
 
-    def choose_betas(self) -> np.ndarray:
-        """Quench, and put the cold end where the local minima that this finds have only a few spins excited."""
-        block, model = self.blocks[0], self.model
-        for step, factor in enumerate([2.0, 6.0, 1e9]):
-            block.heat(Grid(np.full(RUNGS, factor / self.field), self.grid.scales), tuning=True)
-            block.advance(4 * step, 4, self.clock.measuring_from)
-        (i, j), gaps = model.bonds.T, []
-        for spins in self.family.configuration(block.store.read(np.arange(max(min(4000 // model.size, 16), 1)))):
-            pulls = (np.bincount(a, model.couplings * spins[b], model.size) for a, b in ((i, j), (j, i)))
-            gaps.append(np.abs(sum(pulls) + model.fields) / self.field)
-        tried, all_gaps = np.geomspace(1e-13, HOTTEST, 300), np.concatenate(gaps)
-        counts, edges = np.histogram(all_gaps, np.append(tried, tried[-1] * 1.1 ** np.arange(1, 30)))
-        excited = np.exp(-2 * edges[:-1][counts > 0] / tried[:, None]) @ counts[counts > 0] / len(gaps)
-        cold, warm = np.interp([min(EXCITED_SPINS, 0.004 * model.size), 0.1 * model.size], excited, tried)
-        hottest = min(HOTTEST, max(2 * warm, 0.02))
-        coldest = min(cold, WARMEST_COLD_END * hottest / HOTTEST)
-        # Penalties make every single flip costly, yet the ladder must still tell the minima apart.
-        minima = np.sort(energy_terms(block.exchange)[:, :64].sum(axis=0))
-        spread = (minima[16] - minima[0]) / self.field / 8
-        if self.resolution / self.field < spread < coldest / 2:
-            return 1 / (self.field * np.geomspace(hottest, spread, RUNGS))
-        spacing = np.linspace if 100 * coldest > hottest else np.geomspace
-        return 1 / (self.field * spacing(hottest, coldest, RUNGS))
+    def go_on(self) -> None:
+        self.population.heat(ladder_of(self.hunt.betas), tuning=False)
+        self.done = self.meets_target(self.best())
 
-    def begin_stage(self, settled: bool) -> None:
-        clock = self.clock
-        episode, stage = divmod(clock.stage, COOLING_STAGES + 2)
-        length = (self.goal.sweeps or FIRST_EPISODE) << min(episode, 40)
+    def begin_stage(self) -> None:
+        clock, final = self.hunt.clock, self.hunt.final_betas
+        episode, stage = divmod(clock.stage, STAGES)
+        length = (self.goal.sweeps or FIRST_EPISODE) << min(episode, MOST_DOUBLINGS)
         if stage == 0:
-            betas, rounds = 0 * self.betas, 1.0
+            self.hunt.betas = np.zeros_like(final)
+            rounds = 1.0
         elif stage <= COOLING_STAGES:
-            betas = 1 / (1 / self.betas[0] + (1 / self.betas - 1 / self.betas[0]) * stage / (COOLING_STAGES + 1))
+            self.hunt.betas = 1 / (1 / final[0] + (1 / final - 1 / final[0]) * stage / (COOLING_STAGES + 1))
             rounds = length * COOLING_SHARE / COOLING_STAGES
         else:
-            betas, rounds = self.betas, length * (1 - COOLING_SHARE if clock.round else 1)
-        clock.stage_start, clock.stage_end = clock.round, clock.round + math.ceil(rounds)
-        self.grid = Grid(betas, self.grid.scales)
-        self.heat()
+            self.hunt.betas = final
+            rounds = length * (1 - COOLING_SHARE if clock.round else 1)
+        clock.stage_start = clock.round
+        clock.stage_end = clock.round + math.ceil(rounds)
+        self.population.heat(ladder_of(self.hunt.betas), tuning=False)
 
     def advance(self, rounds: int) -> int:
-        clock, work = self.clock, (self.model.size + len(self.model.bonds)) * self.settings.copies / 2
-        rounds = min(rounds, clock.stage_end - clock.round, max(int(WORK_A_CALL / work / 4), 1))
-        met = False
-        for block in self.blocks:
+        clock = self.hunt.clock
+        rounds = min(rounds, clock.stage_end - clock.round, max(int(WORK_A_CALL / self.work_a_round), 1))
+        is_over = False
+        for block in self.population.blocks:
             left = rounds
-            while left and not met:  # The kernel stops at the target by its running energy, which may have drifted.
-                left -= block.advance(clock.round + rounds - left, left, clock.measuring_from)
-                met = self.has_met_target()
+            while left and not is_over:  # The kernel stops at the target by its running energy, which may be wrong.
+                left -= block.advance(clock.round + rounds - left, left, NEVER)
+                is_over = self.holds_target(block)
         clock.round += rounds
         if clock.round == clock.stage_end:
             clock.stage += 1
-            if clock.stage % (COOLING_STAGES + 2) == 0:
-                lowest = -self.team.highest([-min((self.lowest(block) for block in self.blocks), default=np.inf)])[0]
-                improved = lowest < self.record[0] - self.resolution
-                self.record[:] = (lowest, 0) if improved else (self.record[0], self.record[1] + 1)
-                quiet = self.record[1] >= QUIET_EPISODES and clock.round >= min(3000 * self.model.size, 4e8 / work)
-                met |= bool(self.goal.sweeps) or (self.goal.until_quiet and quiet)
-            self.begin_stage(False)
-        self.finished = bool(self.team.highest([met or (self.team.rank == 0 and self.goal.is_late())])[0])
+            if clock.stage % STAGES == 0:
+                is_over |= self.end_episode()
+            self.begin_stage()
+        self.done = bool(self.team.highest([is_over or (self.team.rank == 0 and self.goal.is_late())])[0])
         return rounds
 
-    @staticmethod
-    def lowest(block: LadderBlock) -> float:
-        return block.ladder.best_energy[: block.patch.slots].min()
+    def end_episode(self) -> bool:
+        """Return whether it was the last."""
+        hunt = self.hunt
+        mine = min((block.best_energies().best_energies.min() for block in self.population.blocks), default=np.inf)
+        lowest = -self.team.highest([-mine])[0]
+        if lowest < hunt.lowest - self.family.resolution:
+            hunt.lowest = lowest
+            hunt.quiet_episodes = 0
+        else:
+            hunt.quiet_episodes += 1
+        has_waited = hunt.clock.round >= min(PATIENCE * self.family.size, MOST_PATIENT_WORK / self.work_a_round)
+        is_quiet = hunt.quiet_episodes >= QUIET_EPISODES and has_waited
+        return bool(self.goal.sweeps) or (self.goal.until_quiet and is_quiet)
 
-    def has_met_target(self) -> bool:
-        for block in self.blocks:
-            slots = np.flatnonzero(block.ladder.best_energy[: block.patch.slots] <= block.ladder.goal)
-            if len(slots) and any(
-                map(self.meets_target, self.family.configuration(block.store.read(slots, best=True)))
-            ):
-                return True
-        return False
+    def meets_target(self, configuration: np.ndarray) -> bool:
+        return self.goal.target is not None and self.family.meets(configuration, self.goal.target)
 
-    @property
-    def done(self) -> bool:
-        return self.finished
+    def holds_target(self, block: LadderBlock) -> bool:
+        slots = np.flatnonzero(block.ladder.best_energy[: block.patch.slots] <= block.ladder.goal)
+        if not len(slots):
+            return False
+        return any(map(self.meets_target, self.family.configuration(block.store.read(slots, best=True))))
 
-    def snapshot(self) -> Arrays:
-        state = super().snapshot()
-        return state | {"final_betas": self.betas, "record": self.record} if state else state
+    def winner(self, arrays: Arrays) -> np.ndarray:
+        """Return the packed configuration whose energy, summed afresh, is the lowest."""
+        family, packed = self.family, Best.of(arrays).best
+        return min(packed.reshape(-1, packed.shape[-1]), key=lambda each: family.energy(family.configuration(each), 0))
 
-    def restore(self, state: Arrays) -> None:
-        self.betas, self.record, self.family.samples = self.team.at_root(
-            lambda: (state["final_betas"], state["record"], len(state["best"]))
-        )
-        super().restore(state)
-        self.finished = self.team.at_root(
-            lambda: self.meets_target(self.family.configuration(self.winner(state["best"])))
-        )
+    def best(self) -> np.ndarray:
+        """Return the best configuration so far, on every rank."""
+        arrays = self.population.gather_best()
+        return self.team.at_root(lambda: self.family.configuration(self.winner(arrays)))
 
     def bests(self) -> np.ndarray:
-        """Return the best configuration of each [ladder][copy], packed, on rank 0."""
-        pieces = [(block.patch.index, {"best_energies": block.views()["best_energies"]}) for block in self.blocks]
-        return self.collect_best(self.team.collect(self.shape, pieces)).get("best", np.zeros(0))
-
-    def winner(self, packed: np.ndarray) -> np.ndarray:
-        return min(
-            packed.reshape(-1, packed.shape[-1]), key=lambda each: self.model.energy(self.family.configuration(each))
-        )
+        """Return the best configuration of each copy of the first ladder, on every rank."""
+        arrays = self.population.gather_best()
+        return self.team.at_root(lambda: self.family.configuration(Best.of(arrays).best[0]))
 
     def progress(self) -> Progress:
-        return Progress("searching", self.clock.round, None, "sweeps")
+        return Progress("searching", self.hunt.clock.round, None, "sweeps")
 
-    def summarise(self, state: Arrays) -> tuple[Entries, list[Check]]:
-        packed = self.winner(state["best"])
-        entries = best_entries(self.family, packed[None]) | {"ladder/beta": Entry(self.betas, "the ladder", ("rung",))}
-        spins = self.family.configuration(packed)
-        if self.goal.target is None:
+    def summarise(self, arrays: Arrays) -> tuple[Entries, list[Check]]:
+        packed, target = self.winner(arrays), self.goal.target
+        entries = best_entries(self.family, packed[None])
+        entries["ladder/beta"] = Entry(self.hunt.final_betas, "the ladder", ("rung",))
+        if target is None:
             return entries, []
-        message = f"the best value is {self.model.value_of(spins):.15g}, for a target of {self.goal.target:.15g}"
-        return entries, [Check("target", self.meets_target(spins), message)]
+        best = self.family.configuration(packed)
+        message = f"the best value is {self.family.value_of(best):.15g}, for a target of {target:.15g}"
+        return entries, [Check("target", self.meets_target(best), message)]

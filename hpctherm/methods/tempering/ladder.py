@@ -1,15 +1,19 @@
-"""The rungs, and how they are respaced."""
+"""The rungs, and how they are respaced to equal thermodynamic lengths (Nulton and Salamon, 1988)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hpctherm.core.block import Pairing
-from hpctherm.job.methods import MAX_RUNGS
+from hpctherm.core.state import State
+from hpctherm.job.methods import MAX_RUNGS, Tempering
 
-DEAD_RATE = 0.01
-AIMED_RATE = 0.4
+DEAD_RATE = 0.01  # A pair that swaps more seldom than this cuts the ladder in two.
+AIMED_RATE = 0.4  # Round trips are about quickest there, for the work that they cost.
+FEWEST_GUESSED, MOST_GUESSED = 8, 64  # Rungs of the first ladder, which only has to show how many are needed.
+ZERO_SHIFT = 50  # A ladder from zero is even up to about this fraction of its coldest beta, and geometric beyond.
+RATE_FLOOR = 0.02  # It keeps the length of a dead gap finite, under the rule "inverse-rate".
 LONGEST_GAP = 1e3  # A longer estimate only says that the model freezes somewhere inside the gap.
 FAR_FROM_ZERO = 1e4  # Beta times the fall in energy, over the first gap of a ladder that starts at zero.
 
@@ -36,7 +40,10 @@ class Grid:
     def axes(self) -> list[tuple[int, np.ndarray, int]]:
         """Return (rungs between neighbours, each rung's position, length) for each axis with pairs."""
         along, across = np.divmod(np.arange(self.rungs), len(self.scales))
-        return [(len(self.scales), along, len(self.betas))] + [(1, across, len(self.scales))] * (len(self.scales) > 1)
+        axes = [(len(self.scales), along, len(self.betas))]
+        if len(self.scales) > 1:
+            axes.append((1, across, len(self.scales)))
+        return axes
 
     def pairings(self) -> list[Pairing]:
         """Even pairs, then odd pairs, on each axis."""
@@ -57,9 +64,42 @@ class Grid:
         )
 
 
+@dataclass
+class Epochs(State):
+    """The betas and swap rates of each epoch of tuning, padded with NaN to the longest ladder."""
+
+    epoch_betas: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
+    epoch_rates: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
+
+    def followed_by(self, betas: np.ndarray, rates: np.ndarray) -> "Epochs":
+        width = max(self.epoch_betas.shape[1], len(betas))
+
+        def extended(table: np.ndarray, row: np.ndarray) -> np.ndarray:
+            table = np.pad(table, [(0, 1), (0, width - table.shape[1])], constant_values=np.nan)
+            table[-1, : len(row)] = row
+            return table
+
+        return Epochs(extended(self.epoch_betas, betas), extended(self.epoch_rates, rates))
+
+
+def first_betas(settings: Tempering, size: int) -> np.ndarray:
+    if settings.is_listed:
+        return np.array(settings.points)
+    hottest, coldest = settings.points
+    # With a heat capacity proportional to the size, the rungs needed grow as its root.
+    guess = 0.2 * math.sqrt(size) * math.log(coldest / (hottest or coldest / 10))
+    return geometric(hottest, coldest, settings.rungs or int(np.clip(guess, FEWEST_GUESSED, MOST_GUESSED)))
+
+
+def bridge_factors(betas: np.ndarray) -> np.ndarray:
+    """Each beta reweights halfway to its two neighbours, and the hottest all the way to beta = 0."""
+    half_gaps = np.diff(betas) / 2
+    return np.stack([np.append(betas[0], half_gaps), np.append(-half_gaps, 0)])
+
+
 def shift_for(betas: np.ndarray) -> float:
     """Spacing is in ln(beta + shift), and only a ladder that starts at zero needs a shift."""
-    return 0.0 if betas[0] else min(betas[-1] / 50, 10 * betas[1])
+    return 0.0 if betas[0] else min(betas[-1] / ZERO_SHIFT, 10 * betas[1])
 
 
 def geometric(low: float, high: float, count: int) -> np.ndarray:
@@ -97,7 +137,8 @@ def respace(betas: np.ndarray, lengths: np.ndarray, count: int, cubic: bool) -> 
 
 
 def adapt(rule: str, betas: np.ndarray, rates: np.ndarray, energies: np.ndarray, resize: bool) -> np.ndarray:
-    lengths, count = thermal_lengths(betas, rates, energies), len(betas)
+    lengths = thermal_lengths(betas, rates, energies)
+    count = len(betas)
     if resize:
         needed = rungs_needed(lengths.max() * len(lengths) if rule == "none" else lengths.sum())
         if not 0.9 * count <= needed <= 1.05 * count:  # Noise alone is no reason to change.
@@ -108,5 +149,5 @@ def adapt(rule: str, betas: np.ndarray, rates: np.ndarray, energies: np.ndarray,
         # Cutting that gap into equal parts would take an epoch for each decade or two.
         return np.append(0, geometric(1 / fall, betas[-1], count - 1))
     if rule == "inverse-rate":
-        return respace(betas, 1 / (rates.min(axis=1) + 0.02), count, cubic=False)
+        return respace(betas, 1 / (rates.min(axis=1) + RATE_FLOOR), count, cubic=False)
     return respace(betas, lengths, count, cubic=True)

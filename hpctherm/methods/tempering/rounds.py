@@ -17,19 +17,23 @@ from hpctherm.core.exchange import (
     list_bits,
     turn_round,
 )
-from hpctherm.core.replicas import keep, sweep
+from hpctherm.core.replicas import keep
 from hpctherm.methods.tempering.tally import Tally, add_to, energy_at, measure
+from hpctherm.simd.binding import Bound, call_address
 from hpctherm.simd.elementary import exponential
 from hpctherm.simd.jit import inline, kernel
 from hpctherm.simd.random import keyed_uniform
 from hpctherm.simd.vector import full, load, multiply_add, put, put_mask, where
 
-COUNTERS = "beta_rate", "scale_rate", "energy", "outbound", "homebound", "round_trips"
+NEVER = 2**62  # A round that does not come.
+# The rows of the counters, as `traffic.Counters` names them. The first two are the swaps along each axis.
 ENERGY, OUTWARD, HOMEWARD, TRIPS = 2, 3, 4, 5
 
 
 class Ladder(NamedTuple):
+    sweep: Bound
     swap_every: int
+    scale: np.ndarray  # [slot]
     gaps: np.ndarray  # [axis][bond, field][place]: this rung's weight of the term less the next rung's.
     ends: np.ndarray  # The slots on the hottest and the coldest rungs.
     is_hot: np.ndarray  # For each of those.
@@ -56,7 +60,7 @@ def keep_best(ladder: Ladder, exchange: Exchange, replicas: Any) -> bool:
 
 
 @inline
-def follow_replicas(ladder: Ladder, exchange: Exchange, replicas: Any, scale: np.ndarray) -> None:
+def follow_replicas(ladder: Ladder, exchange: Exchange, replicas: Any) -> None:
     heading, counters = exchange.cargo[HEADING], ladder.counters
     for index in range(len(ladder.ends)):
         place, hot = ladder.ends[index] + exchange.reach, ladder.is_hot[index]
@@ -65,7 +69,7 @@ def follow_replicas(ladder: Ladder, exchange: Exchange, replicas: Any, scale: np
     one = full(1, np.float64, 16)
     for at in range(0, replicas.slots, 16):
         place = at + exchange.reach
-        add_to(counters, ENERGY, place, energy_at(replicas, scale, at))
+        add_to(counters, ENERGY, place, energy_at(replicas, ladder.scale, at))
         add_to(counters, OUTWARD, place, where(load(heading, place, 16) == OUTBOUND, one, 0.0))
         add_to(counters, HOMEWARD, place, where(load(heading, place, 16) == HOMEBOUND, one, 0.0))
 
@@ -90,9 +94,9 @@ def temper(
 ) -> int:
     """Run rounds, numbered from `first`. Return how many were run."""
     for number in range(first, first + rounds):
-        sweep(replicas, ladder.swap_every, number * ladder.swap_every)
+        call_address(ladder.sweep.code, ladder.sweep.argument, ladder.swap_every, number * ladder.swap_every)
         met = keep_best(ladder, exchange, replicas)
-        follow_replicas(ladder, exchange, replicas, tally.scale)
+        follow_replicas(ladder, exchange, replicas)
         if number >= measuring_from:
             measure(tally, replicas, number - measuring_from)
         for axis in range(len(ladder.gaps)):

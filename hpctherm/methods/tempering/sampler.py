@@ -1,102 +1,81 @@
-"""The tempering method: tune the ladder, let it settle, then measure."""
+"""Parallel tempering (Hukushima and Nemoto, 1996): tune the ladder, let it settle, measure, and tie ln Z to beta = 0.
+
+Even and odd pairs take turns to swap, which carries replicas further than a random choice (Okabe and others, 2001).
+"""
 
 import logging
-import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from hpctherm.core.block import audit
-from hpctherm.core.entries import Check, Entries
-from hpctherm.core.exchange import FIELD
-from hpctherm.core.method import Plan, Progress
-from hpctherm.core.state import Arrays, Counters
+from hpctherm.core.block import Configurations, Replicas
+from hpctherm.core.entries import Check, Entries, Progress
+from hpctherm.core.method import Plan
+from hpctherm.core.sampler import Sampler
+from hpctherm.core.state import Arrays, State, merged
 from hpctherm.core.team import Team
 from hpctherm.core.trace import next_moment
-from hpctherm.errors import InputError, require_memory
-from hpctherm.graphs.ising import Ising
 from hpctherm.job.methods import Tempering
-from hpctherm.methods.tempering import ladder
-from hpctherm.methods.tempering.block import LadderBlock, patches_of, peak_memory
-from hpctherm.methods.tempering.bridge import bridge
+from hpctherm.methods.tempering import bridge, ladder
+from hpctherm.methods.tempering.block import BestEnergies, MeasuringBlock
+from hpctherm.methods.tempering.costs import plan_ladder
+from hpctherm.methods.tempering.estimates.results import Summary
 from hpctherm.methods.tempering.family import ThermalFamily
-from hpctherm.methods.tempering.ladder import Grid
-from hpctherm.methods.tempering.record import Record, Traffic, with_rows
-from hpctherm.methods.tempering.rounds import TRIPS
-from hpctherm.methods.tempering.tally import MOMENTS
-from hpctherm.methods.tempering.warmup import Warmup, is_settled
-from hpctherm.simd.random import Purpose, keys
+from hpctherm.methods.tempering.ladder import Epochs, Grid
+from hpctherm.methods.tempering.population import Best, MeasuringLadders
+from hpctherm.methods.tempering.rounds import NEVER
+from hpctherm.methods.tempering.traffic import Counters, Traffic
+from hpctherm.methods.tempering.warmup import StageClock, Warmup, is_settled
 
 log = logging.getLogger("hpctherm")
 
-NEVER = 2**62
-LONGEST_ROUND = 1e11  # Updates of a lattice spin, which take about 20 s. Nothing can stop or save within a round.
-USUAL_ROUND = 100  # Sweeps. So many are allowed however large the job.
-
 
 @dataclass
-class Clock(Counters):
-    round: int = 0
-    stage: int = 0
-    stage_start: int = 0
-    stage_end: int = 0
+class LadderClock(StageClock):
+    """Its stages are the epochs of tuning, the stages of settling, and last the measuring."""
+
     measuring_from: int = NEVER
-    layout: int = 0  # Counts changes in the number of rungs; each brings fresh streams.
-    capped: int = 0  # Whether the automatic warm-up ended at its limit, before the ladder had settled.
-
-
-class TemperingSampler:
-    name = "tempering"
-
-    def __init__(self, family: ThermalFamily, settings: Tempering, seed: int, team: Team) -> None:
-        self.family, self.settings, self.seed, self.team = family, settings, seed, team
-        points = settings.points
-        guess = np.clip(0.2 * math.sqrt(family.size) * math.log(points[-1] / (points[0] or points[-1] / 10)), 8, 64)
-        betas = (
-            np.array(points)
-            if settings.is_listed
-            else ladder.geometric(points[0], points[1], settings.rungs or int(guess))
-        )
-        self.first_grid = self.grid = Grid(betas, np.sort(settings.scales))
-        updates = self.grid.rungs * settings.copies * family.samples * family.size * family.update_cost
-        self.warmup = Warmup(settings, updates)
-        self.clock = Clock()
-        self.blocks: list[LadderBlock] = []
-        self.history: list[tuple[np.ndarray, np.ndarray]] = []  # Each epoch's betas and rates.
-        self.hot_ln_z = np.full(1, np.nan)  # From `bridge`, once the run is done.
-        self.put_by: list[Arrays] = []
-        self.rows = np.array([*MOMENTS, *family.observables])
-        self.late_rows = np.zeros(len(self.rows), bool)  # Those that the file it resumed from did not have.
-
-    def plan(self) -> Plan:
-        family, grid, copies = self.family, self.grid, self.settings.copies
-        slots = grid.rungs * copies * family.samples
-        most = len(grid.betas) * -(-family.samples // family.sample_unit)
-        share = 1 / min(self.team.size, most)
-        memory = peak_memory(family, grid.rungs, copies, share)
-        require_memory(memory, f"{grid.rungs:,} rungs x {copies:,} copies x {family.samples:,} samples of this model")
-        if self.clock.round == 0 and self.settings.adapts and not self.settings.rungs:  # Tuning may add many rungs.
-            expected = ladder.rungs_needed(family.thermal_length(grid.betas[0], grid.betas[-1]))
-            memory = max(memory, peak_memory(family, expected * len(grid.scales), copies, share))
-        sweep = max(slots * share, 64) * max(family.size, 32) * family.update_cost  # Vectors are never less full.
-        if self.settings.swap_every > (longest := max(int(LONGEST_ROUND / sweep), USUAL_ROUND)):
-            raise InputError(
-                f"tempering.swap_every must be at most {longest:,} for this job, since a run can neither stop nor "
-                "save within a round"
-            )
-        notes = [*family.notes]
-        if len(grid.scales) > 1 and not family.has_field:
-            notes.append("without a field term only beta * scale matters, so the scales add nothing to the ladder")
-        return Plan(family.kernel, memory, int(np.clip(slots // family.slots_per_rank, 1, most)), notes)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.grid.rungs, self.family.samples
+    capped: bool = False  # Whether the automatic warm-up ended at its limit, before the ladder had settled.
 
     @property
     def is_measuring(self) -> bool:
-        return self.clock.measuring_from != NEVER
+        return self.measuring_from != NEVER
+
+    @property
+    def measured(self) -> int:
+        return max(self.round - self.measuring_from, 0)
+
+
+@dataclass
+class Course(State):
+    """Where a run stands."""
+
+    betas: np.ndarray
+    clock: LadderClock = field(default_factory=LadderClock)
+    epochs: Epochs = field(default_factory=Epochs)
+    hot_ln_z: np.ndarray | None = None  # [value, error][scale][sample], from the bridge; NaN if there could be none.
+
+
+class TemperingSampler(Sampler[Course, MeasuringLadders]):
+    name = "tempering"
+    common_type = Course
+
+    def __init__(self, family: ThermalFamily, settings: Tempering, seed: int, team: Team) -> None:
+        super().__init__(seed, team)
+        self.family = family
+        self.settings = settings
+        self.course = Course(ladder.first_betas(settings, family.size))
+        updates_a_sweep = self.grid.rungs * settings.copies * family.samples * family.size * family.update_cost
+        self.warmup = Warmup(settings, updates_a_sweep)
+        self.put_by: list[Arrays] = []
+
+    @property
+    def clock(self) -> LadderClock:
+        return self.course.clock
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.course.betas, np.sort(self.settings.scales))
 
     @property
     def last_round(self) -> int:
@@ -106,224 +85,197 @@ class TemperingSampler:
     def done(self) -> bool:
         return self.clock.round >= self.last_round
 
+    def plan(self) -> Plan:
+        settings, betas, expected = self.settings, self.course.betas, 0
+        if self.clock.round == 0 and settings.adapts and not settings.rungs:
+            expected = ladder.rungs_needed(self.family.thermal_length(betas[0], betas[-1]))
+        return plan_ladder(self.family, self.grid, settings.copies, settings.swap_every, self.team.size, expected)
+
+    def common(self) -> Course:
+        return self.course
+
+    def adopt(self, common: Course) -> None:
+        self.course = common
+        self.put_by = []
+        self.lay_out()
+
     def lay_out(self) -> None:
         self.team.everywhere(self.plan)
-        seed = int(keys(self.seed, Purpose.START, self.clock.layout)[0])
-        patches = patches_of(self.family, self.grid, self.settings.copies, self.team.rank, self.team.size)
-        self.blocks = []  # Frees the old ones first.
-        self.blocks = self.team.everywhere(
-            lambda: [
-                LadderBlock(self.family, patch, self.grid, self.settings.swap_every, seed, self.team)
-                for patch in patches
-            ]
+        family, grid, seed = self.family, self.grid, self.clock.layout_seed(self.seed)
+        vars(self).pop("population", None)  # Frees the old one first.
+        self.population = MeasuringLadders(
+            family,
+            grid,
+            self.settings.copies,
+            self.team,
+            lambda patch: MeasuringBlock(family, patch, grid, self.settings, seed, self.team),
         )
 
-    def heat(self) -> None:
-        tuning = not self.is_measuring and self.warmup.tunes_moves(self.clock.stage, self.clock.stage_start)
-        for block in self.blocks:
-            block.heat(self.grid, tuning)
-
     def start(self) -> None:
-        self.grid, self.clock, self.history = self.first_grid, Clock(), []
-        self.lay_out()
+        self.adopt(Course(ladder.first_betas(self.settings, self.family.size)))
         self.heat()
         self.team.everywhere(self.scatter)
         self.begin_stage(settled=False)
 
+    def go_on(self) -> None:
+        if self.clock.capped and self.clock.measuring_from < self.warmup.limit:
+            self.resume_warmup()
+        self.heat()
+        if self.clock.round < self.last_round:
+            self.course.hot_ln_z = None  # A longer run can afford a longer bridge.
+        elif self.course.hot_ln_z is None:
+            self.tie_to_zero()
+
     def scatter(self) -> None:
-        for block in self.blocks:
+        for block in self.population.blocks:
             block.store.scatter(self.grid.beta)
+
+    def heat(self) -> None:
+        clock = self.clock
+        self.population.heat(
+            self.grid, not clock.is_measuring and self.warmup.tunes_moves(clock.stage, clock.stage_start)
+        )
+
+    def advance(self, rounds: int) -> int:
+        clock = self.clock
+        moment = clock.measuring_from + next_moment(clock.measured)
+        keeping = self.next_keeping()
+        stop = min(clock.round + rounds, clock.stage_end, self.last_round, moment, keeping)
+        rounds = stop - clock.round
+        for block in self.population.blocks:
+            block.advance(clock.round, rounds, clock.measuring_from)
+        clock.round = stop
+        if stop == moment:
+            for block in self.population.blocks:
+                block.take_moment(clock.measured)
+        if stop == keeping:
+            self.put_configurations_by()
+        if stop == clock.stage_end:
+            self.end_stage()
+        if stop == self.last_round:
+            self.tie_to_zero()
+        return rounds
 
     def begin_stage(self, settled: bool) -> None:
         clock = self.clock
         end = self.warmup.next_end(clock.stage, clock.round, settled)
-        clock.stage_start, clock.stage_end = clock.round, end or NEVER
+        clock.stage_start = clock.round
+        clock.stage_end = end or NEVER
         if end is None:
             clock.measuring_from = clock.round
-            clock.capped = int(self.warmup.is_automatic and not settled)
+            clock.capped = self.warmup.is_automatic and not settled
         self.heat()
-        for block in self.blocks:
+        for block in self.population.blocks:
             block.ladder.counters[:] = 0
-        self.fix_references()
-
-    def fix_references(self) -> None:
-        indices = [block.patch.index for block in self.blocks]
-        whole = self.team.collect(self.shape, [(t.patch.index, {"colder": t.first_energies()}) for t in self.blocks])
-        if whole:
-            across = len(self.grid.scales)
-            whole["colder"][:-across] = whole["colder"][across:].copy()
-        for block, piece in zip(self.blocks, self.team.deal(whole, indices), strict=True):
-            block.fix_references(piece["colder"])
-
-    def resume_warmup(self) -> None:
-        """Go on settling, now that the run is longer. What was measured so far came too early, and is warm-up too."""
-        clock = self.clock
-        log.warning("the warm-up had ended before the ladder settled; it now goes on, and measuring will start again")
-        clock.measuring_from, clock.capped = NEVER, 0
-        clock.stage_end = self.warmup.next_end(clock.stage, clock.stage_start, settled=False) or NEVER
-        self.hot_ln_z = np.full(1, np.nan)
-        for block in self.blocks:
-            block.forget_measurements()
-
-    def advance(self, rounds: int) -> int:
-        clock, settings = self.clock, self.settings
-        stop = min(clock.round + rounds, clock.stage_end, self.last_round)
-        period = (settings.save_every or 0) // settings.swap_every * self.is_measuring
-        if period:
-            stop = min(stop, clock.round + period - (clock.round - clock.measuring_from) % period)
-        moment = clock.measuring_from + next_moment(max(clock.round - clock.measuring_from, 0))
-        rounds = min(stop, moment) - clock.round
-        for block in self.blocks:
-            rounds = block.advance(clock.round, rounds, clock.measuring_from)
-        clock.round += rounds
-        if clock.round == moment:
-            for block in self.blocks:
-                block.take_moment(moment - clock.measuring_from)
-        if clock.round == clock.stage_end:
-            self.end_stage()
-        elif period and (clock.round - clock.measuring_from) % period == 0:
-            self.put_configurations_by()
-        self.hot_ln_z = np.full(1, np.nan)
-        if self.done:
-            self.bridge_to_zero()
-        return rounds
-
-    def bridge_to_zero(self) -> None:
-        if isinstance(model := self.family.model, Ising):
-            counters, settings = self.collect_counters(), self.settings
-            if not self.team.at_root(lambda: self.traffic(counters).is_near_zero(self.family, settings.copies)):
-                self.hot_ln_z = bridge(self.family, model, settings, self.grid, self.team, self.side_ladder)
-
-    def side_ladder(self, settings: Tempering) -> "TemperingSampler":
-        return TemperingSampler(self.family, settings, self.seed ^ 2**62, self.team)
-
-    def collect_counters(self) -> np.ndarray:
-        pieces = [(block.patch.index, {"all": block.counters()}) for block in self.blocks]
-        return self.team.collect(self.shape, pieces).get("all", np.zeros(0))
-
-    def traffic(self, counters: np.ndarray) -> Traffic:
-        return Traffic(self.grid, counters, self.clock.stage_start, self.clock.round)
+        self.population.fix_references(len(self.settings.scales))
 
     def end_stage(self) -> None:
-        clock = self.clock
         counters = self.collect_counters()
-        betas, settled = self.team.at_root(lambda: self.review(counters))
-        if len(betas) == len(self.grid.betas):
-            self.grid = Grid(betas, self.grid.scales)
+        betas, self.course.epochs, settled = self.team.at_root(lambda: self.review(Counters.of(counters)))
+        if len(betas) == len(self.course.betas):
+            self.course.betas = betas
         else:
             self.resize(betas)
-        clock.stage += 1
+        self.clock.stage += 1
         self.begin_stage(settled)
 
-    def review(self, counters: np.ndarray) -> tuple[np.ndarray, bool]:
-        """Return the betas for the next stage, and whether more warming up would be pointless."""
-        clock, settings, betas = self.clock, self.settings, self.grid.betas
+    def collect_counters(self) -> Arrays:
+        return self.population.collect(lambda block: block.counters().arrays())
+
+    def traffic(self, counters: Counters) -> Traffic:
+        return Traffic(self.grid, counters, self.clock.stage_start, self.clock.round)
+
+    def review(self, counters: Counters) -> tuple[np.ndarray, Epochs, bool]:
+        """Return the betas for the next stage, the epochs so far, and whether more warming up would be pointless."""
+        settings, betas, epochs = self.settings, self.course.betas, self.course.epochs
         traffic = self.traffic(counters)
-        if clock.stage < len(self.warmup.epochs):
-            self.history.append((betas, traffic.beta_rates.min(axis=1)))
-        if clock.stage + 1 < len(self.warmup.epochs):  # The last epoch reports on the ladder that is kept.
-            return ladder.adapt(settings.adapt, betas, traffic.beta_rates, traffic.energies, not settings.rungs), False
-        return betas, is_settled(counters[..., TRIPS]) or bool(traffic.beta_rates.min() < ladder.DEAD_RATE / 10)
+        epochs_left = len(self.warmup.epochs) - self.clock.stage
+        if epochs_left > 0:
+            epochs = epochs.followed_by(betas, traffic.beta_rates.min(axis=1))
+        if epochs_left > 1:  # The last epoch reports on the ladder that is kept.
+            betas = ladder.adapt(settings.adapt, betas, traffic.beta_rates, traffic.energies, not settings.rungs)
+            return betas, epochs, False
+        is_hopeless = traffic.beta_rates.min() < ladder.DEAD_RATE / 10
+        return betas, epochs, is_settled(counters.round_trips) or bool(is_hopeless)
 
     def resize(self, betas: np.ndarray) -> None:
         """Change the number of rungs. Each new rung starts from the replicas of the nearest old one."""
-        old, across = self.snapshot(), len(self.grid.scales)
-        nearest = np.rint(np.interp(betas, self.grid.betas, np.arange(len(self.grid.betas)))).astype(int)
+        old, across = self.snapshot(), len(self.settings.scales)
+        nearest = np.rint(np.interp(betas, self.course.betas, np.arange(len(self.course.betas)))).astype(int)
         source = (nearest[:, None] * across + np.arange(across)).ravel()
-        self.grid = Grid(betas, self.grid.scales)
+        self.course.betas = betas
         self.clock.layout += 1
         self.lay_out()
-        state = self.snapshot()
-        if state:
-            for name in {"configurations", "controls"} & set(state):
-                state[name] = old[name][source]
-            state["cargo"][..., : FIELD + 1] = old["cargo"][source, ..., : FIELD + 1]
-            state["best_energies"][:] = old["best_energies"].min(axis=0)
-            state["best"] = old["best"]
-        self.load(state)
+        if new := self.snapshot():
+            replicas, before = Replicas.of(new), Replicas.of(old)
+            replicas.bond_energy[:] = before.bond_energy[source]
+            replicas.field_energy[:] = before.field_energy[source]
+            BestEnergies.of(new).best_energies[:] = BestEnergies.of(old).best_energies.min(axis=0)
+            new |= Configurations(Configurations.of(old).configurations[source]).arrays() | Best.of(old).arrays()
+            new |= {name: old[name][source] for name in merged(self.population.blocks[0].store.tuned())}
+        self.population.load(new)
 
-    def winners(self, state: Arrays) -> list[Any]:
-        """Say, for each tile, which slots hold the best state of their sample and copy."""
-        rungs = self.team.at_root(lambda: state["best_energies"].argmin(axis=0))
-        return [block.holding(rungs) for block in self.blocks]
+    def resume_warmup(self) -> None:
+        """Go on settling, now that the run is longer. What was measured so far came too early, and is warm-up too."""
+        log.warning("the warm-up had ended before the ladder settled; it now goes on, and measuring will start again")
+        clock = self.clock
+        clock.measuring_from = NEVER
+        clock.capped = False
+        clock.stage_end = self.warmup.next_end(clock.stage, clock.stage_start, settled=False) or NEVER
+        self.population.forget_measurements()
 
-    def collect_best(self, state: Arrays) -> Arrays:
-        bests = zip(self.blocks, self.winners(state), strict=True)
-        pieces = [(index, {"best": block.store.read(slots, best=True)}) for block, (index, slots) in bests]
-        return self.team.collect((self.family.samples, self.settings.copies), pieces)
+    def tie_to_zero(self) -> None:
+        family, grid = self.family, self.grid
+        self.course.hot_ln_z = np.full((2, len(grid.scales), family.samples), np.nan)
+        spread, counters = family.spread_at_zero(grid.scales[-1]), self.collect_counters()
+        is_near = self.team.at_root(
+            lambda: self.traffic(Counters.of(counters)).is_near_zero(spread, self.settings.copies)
+        )
+        if not is_near and np.isfinite(spread) and (short := bridge.bridge_settings(family, self.settings, grid)):
+            self.course.hot_ln_z = TemperingSampler(
+                family, short, self.seed ^ bridge.SEED_BIT, self.team
+            ).coldest_ln_z()
 
-    def snapshot(self) -> Arrays:
-        state = self.team.collect(self.shape, ((block.patch.index, block.export()) for block in self.blocks))
-        state |= self.collect_best(state)
-        if state:
-            epochs = np.full((2, len(self.history), max((len(betas) for betas, _ in self.history), default=1)), np.nan)
-            for epoch, (betas, rates) in enumerate(self.history):
-                epochs[0, epoch, : len(betas)], epochs[1, epoch, : len(rates)] = betas, rates
-            state |= {"betas": self.grid.betas, "epoch_betas": epochs[0], "epoch_rates": epochs[1]}
-            state |= {"hot_ln_z": self.hot_ln_z, "rows": self.rows, "late_rows": self.late_rows}
-            state |= self.clock.to_state()
-        return state
+    def coldest_ln_z(self) -> np.ndarray:
+        """Run as a bridge. That takes a few seconds at most, and is done in one go, so that it need never be saved."""
+        self.start()
+        while not self.done:
+            self.advance(NEVER)
+        arrays = self.snapshot()
+        return self.team.at_root(lambda: self.summary(arrays).coldest_ln_z())
 
-    def load(self, state: Arrays) -> None:
-        names = self.team.at_root(lambda: [*self.blocks[0].views(), "configurations"])
-        present = {name: state[name] for name in names if name in state}  # An older format lacks some.
-        pieces = self.team.deal(present, [block.patch.index for block in self.blocks])
-        for block, piece in zip(self.blocks, pieces, strict=True):
-            block.load(piece)
-        winners = self.winners(state)
-        pieces = self.team.deal({"best": state["best"]} if state else {}, [index for index, _ in winners])
-        for block, (_, slots), piece in zip(self.blocks, winners, pieces, strict=True):
-            block.store.write(slots, piece["best"], best=True)
-
-    def restore(self, state: Arrays) -> None:
-        self.clock, betas = self.team.at_root(lambda: (Clock.from_state(state), state["betas"]))
-        self.grid = Grid(betas, self.grid.scales)
-        if state:
-            state |= with_rows(state, self.rows, 1 + self.family.in_series)
-            self.hot_ln_z, self.late_rows = state["hot_ln_z"], state["late_rows"]
-            epochs = zip(state["epoch_betas"], state["epoch_rates"], strict=True)
-            self.history = [(row[np.isfinite(row)], rates[np.isfinite(rates)]) for row, rates in epochs]
-        self.put_by = []
-        self.lay_out()
-        self.load(state)
-        if self.clock.capped and self.clock.measuring_from < self.warmup.limit:
-            self.resume_warmup()
-        self.heat()
-        if self.done and self.team.at_root(lambda: self.hot_ln_z.size == 1):  # Lowering `sweeps` may have ended it.
-            self.bridge_to_zero()
-
-    def audit(self, state: Arrays) -> list[str]:
-        return audit(self.blocks, state)
-
-    def choices(self) -> dict[str, Any]:
-        return {}
+    def next_keeping(self) -> int:
+        """Return the round after which configurations are next put by for the user."""
+        if not (self.settings.save_every and self.clock.is_measuring):
+            return NEVER
+        period = self.settings.save_every // self.settings.swap_every
+        return self.clock.round + period - self.clock.measured % period
 
     def put_configurations_by(self) -> None:
-        pieces = [(block.patch.index, {"all": block.packed()}) for block in self.blocks]
-        if packed := self.team.collect(self.shape, pieces):
-            sweep = np.array(self.progress().done)
-            self.put_by.append({"sweep": sweep, "configurations": self.family.configuration(packed["all"])})
+        if packed := self.population.collect(lambda block: block.packed().arrays()):
+            configurations = self.family.configuration(Configurations.of(packed).configurations)
+            self.put_by.append({"sweep": np.array(self.progress().measured), "configurations": configurations})
 
     def take_configurations(self) -> list[Arrays]:
         taken, self.put_by = self.put_by, []
         return taken
 
     def progress(self) -> Progress:
-        clock, every, epochs = self.clock, self.settings.swap_every, len(self.warmup.epochs)
-        if self.is_measuring:
+        clock, every = self.clock, self.settings.swap_every
+        if clock.is_measuring:
             total = max(self.last_round, clock.round) - clock.measuring_from
-            return Progress("measuring", (clock.round - clock.measuring_from) * every, total * every, "sweeps")
-        if clock.stage < epochs:
+            return Progress(
+                "measuring", clock.measured * every, total * every, "sweeps", measured=clock.measured * every
+            )
+        if clock.stage < len(self.warmup.epochs):
             return Progress("tuning", clock.round * every, sum(self.warmup.epochs) * every, "sweeps")
-        return Progress(
-            "settling", clock.round * every, None if self.warmup.is_automatic else self.warmup.limit * every, "sweeps"
-        )
+        limit = None if self.warmup.is_automatic else self.warmup.limit * every
+        return Progress("settling", clock.round * every, limit, "sweeps")
 
-    def summarise(self, state: Arrays) -> tuple[Entries, list[Check]]:
-        from hpctherm.methods.tempering.results import summarise
+    def summary(self, arrays: Arrays) -> Summary:
+        traffic = self.traffic(Counters.of(arrays))
+        return Summary(self.family, self.settings, traffic, arrays, self.clock.measured, self.course.hot_ln_z)
 
-        clock = self.clock
-        measured = max(clock.round - clock.measuring_from, 0)
-        traffic = self.traffic(state["counters"])
-        warmup = min(clock.round, clock.measuring_from) * self.settings.swap_every
-        return summarise(Record(self.family, self.settings, self.grid, state, measured), traffic, warmup)
+    def summarise(self, arrays: Arrays) -> tuple[Entries, list[Check]]:
+        warmup = min(self.clock.round, self.clock.measuring_from) * self.settings.swap_every
+        return self.summary(arrays).whole(self.course.epochs, warmup)

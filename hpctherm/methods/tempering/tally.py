@@ -4,31 +4,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpctherm.core.replicas import observe
 from hpctherm.core.thinning import bin_length
+from hpctherm.methods.tempering.rows import MOMENTS
+from hpctherm.simd.binding import call_address
 from hpctherm.simd.elementary import exponential
 from hpctherm.simd.jit import inline
 from hpctherm.simd.vector import Vector, load, multiply_add, put
 
-# Sums of the energy less its reference, of the square, and of the bridges to the two neighbouring betas.
-MOMENTS = "energy", "energy2", "to_hotter", "to_colder"
+FIRST_ROW = len(MOMENTS)  # Of the observables, among the sums.
 
 
 class Tally(NamedTuple):
-    every: int  # Rounds between thorough measurements.
-    quick: int  # How many observables are measured in every round. The overlap comes next.
+    every: int  # Rounds between costly measurements.
+    probes: np.ndarray  # [observable][code, argument]: bound calls that fill `values`.
+    quick_probes: int  # So many of those are made in every round,
+    quick_rows: int  # and fill so many rows.
     copies: int
     width: int  # Slots run [rung][copy][sample], with this many samples.
     scale: np.ndarray
-    reference: np.ndarray  # An energy near the mean, which keeps variances free of cancellation.
+    reference: np.ndarray
     bridges: np.ndarray  # [hotter, colder][slot]: the factor of the energy in the exponent.
     bridge_shifts: np.ndarray  # Likewise: added to the energy first, so that the exponent stays in range.
-    values: np.ndarray  # [observable][slot]
-    sums: np.ndarray  # [moment or observable][slot], of the bin that is being filled.
-    bins: np.ndarray  # [bin][moment or observable][rung][sample]
-    overlaps: np.ndarray  # [bin, or 1 for all time][rung][sample][class of q]
-    overlap_levels: int  # The number of values that q takes.
-    series: np.ndarray  # [point][energy less reference, then the first observables][slot]
+    values: np.ndarray  # [row of an observable][slot], as just measured.
+    sums: np.ndarray  # [row][slot], of the bin that is being filled.
+    bins: np.ndarray  # [bin][row][rung][sample]
+    histogram: np.ndarray  # [bin, or 1 for all time][rung][sample][class]
+    histogram_row: int  # Of `values`.
+    histogram_copies: int  # How many copies have a value there; none if there is no histogram.
+    histogram_levels: int
+    series: np.ndarray  # [point][energy less reference, then each of series_rows][slot]
+    series_rows: np.ndarray
 
 
 @inline
@@ -47,10 +52,10 @@ def halve(bins: np.ndarray) -> None:
     """Merge neighbouring bins."""
     size = bins.size // len(bins)
     for index in range(len(bins)):
-        for cell in range(size):
-            at = 2 * index * size + cell
+        for entry in range(size):
+            at = 2 * index * size + entry
             merged = bins.flat[at] + bins.flat[at + size] if 2 * index < len(bins) else 0
-            bins.flat[index * size + cell] = merged
+            bins.flat[index * size + entry] = merged
 
 
 @inline
@@ -65,19 +70,19 @@ def close_bin(tally: Tally, index: int) -> None:
     tally.sums[:] = 0
     if index == len(bins) - 1:
         halve(bins)
-        if len(tally.overlaps) > 1:
-            halve(tally.overlaps)
+        if len(tally.histogram) > 1:
+            halve(tally.histogram)
 
 
 @inline
-def count_overlaps(tally: Tally, index: int) -> None:
-    counts, levels = tally.overlaps[min(index, len(tally.overlaps) - 1)], tally.overlap_levels
+def count_in_histogram(tally: Tally, index: int) -> None:
+    counts, levels = tally.histogram[min(index, len(tally.histogram) - 1)], tally.histogram_levels
     per_level = counts.shape[2] / levels
-    for rung in range(len(counts) if levels else 0):
-        for copy in range(tally.copies - 1):
+    for rung in range(len(counts)):
+        for copy in range(tally.histogram_copies):
             first = (rung * tally.copies + copy) * tally.width
             for sample in range(tally.width):
-                level = (tally.values[tally.quick, first + sample] + 1) * (0.5 * (levels - 1))
+                level = (tally.values[tally.histogram_row, first + sample] + 1) * (0.5 * (levels - 1))
                 counts[rung, sample, np.uint32((level + 0.5) * per_level)] += 1
 
 
@@ -93,7 +98,7 @@ def extend_series(tally: Tally, replicas: Any, measured: int) -> None:
         energy = tally.scale[slot] * replicas.bond_energy[slot] + replicas.field_energy[slot]
         series[point, 0, slot] = energy - tally.reference[slot]
         for row in range(1, series.shape[1]):
-            series[point, row, slot] = tally.values[row - 1, slot]
+            series[point, row, slot] = tally.values[tally.series_rows[row - 1], slot]
     if point == len(series) - 1:
         for kept in range(len(series) // 2):
             for row in range(series.shape[1]):
@@ -104,8 +109,9 @@ def extend_series(tally: Tally, replicas: Any, measured: int) -> None:
 @inline
 def measure(tally: Tally, replicas: Any, measured: int) -> None:
     """Take measurement number `measured`, counting from zero."""
-    thorough = measured % tally.every == 0
-    observe(replicas, tally.values, thorough)
+    with_costly = measured % tally.every == 0
+    for probe in range(len(tally.probes) if with_costly else tally.quick_probes):
+        call_address(tally.probes[probe, 0], tally.probes[probe, 1], 0, 0)
     sums, stride = tally.sums, tally.sums.shape[1]
     for at in range(0, replicas.slots, 16):
         energy = energy_at(replicas, tally.scale, at) - load(tally.reference, at, 16)
@@ -114,12 +120,12 @@ def measure(tally: Tally, replicas: Any, measured: int) -> None:
         for side in range(2):
             shifted = energy + load(tally.bridge_shifts, side * stride + at, 16)
             add_to(sums, 2 + side, at, exponential(shifted * load(tally.bridges, side * stride + at, 16)))
-    for row in range(len(tally.values) if thorough else tally.quick):
+    for row in range(len(tally.values) if with_costly else tally.quick_rows):
         for at in range(0, replicas.slots, 16):
-            add_to(sums, len(MOMENTS) + row, at, load(tally.values, row * stride + at, 16))
+            add_to(sums, FIRST_ROW + row, at, load(tally.values, row * stride + at, 16))
     length = bin_length(measured, len(tally.bins))
-    if thorough:
-        count_overlaps(tally, measured // length)
+    if with_costly:
+        count_in_histogram(tally, measured // length)
     if (measured + 1) % length == 0:
         close_bin(tally, measured // length)
     extend_series(tally, replicas, measured)

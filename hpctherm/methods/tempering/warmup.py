@@ -1,32 +1,48 @@
 """How long each stage of the warm-up lasts, in rounds."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from hpctherm.core.sampler import Clock
 from hpctherm.job.methods import Tempering
 
-EPOCHS = 6
-TUNING_ROUNDS = 4000
-AFFORDABLE_UPDATES = 2e10  # A few seconds' work, which even a short job may spend on warming up.
+EPOCHS = 6  # Each nearly solves the problem, so the last few only refine it.
+AFFORDABLE_UPDATES = 2e10  # A few seconds' work, which even a short job may spend on warming up,
+FEWEST_SWEEPS, MOST_SWEEPS = 200, 20_000  # but within these.
+FEWEST_TUNING_ROUNDS, MOST_TUNING_ROUNDS = 128, 4000  # Enough for rough swap rates, and for good ones.
+
+
+@dataclass
+class StageClock(Clock):
+    """The betas stay as they are throughout a stage."""
+
+    stage: int = 0
+    stage_start: int = 0
+    stage_end: int = 0
 
 
 class Warmup:
-    def __init__(self, settings: Tempering, updates_per_sweep: float) -> None:
+    def __init__(self, settings: Tempering, updates_a_sweep: float) -> None:
         self.is_automatic = settings.warmup is None
-        affordable = int(np.clip(AFFORDABLE_UPDATES / updates_per_sweep, 200, 20_000))
+        affordable = int(np.clip(AFFORDABLE_UPDATES / updates_a_sweep, FEWEST_SWEEPS, MOST_SWEEPS))
         sweeps = max(affordable, settings.sweeps) if settings.warmup is None else settings.warmup
         self.limit = -(-sweeps // settings.swap_every)
         self.move_tuning = -(-affordable // settings.swap_every) if self.is_automatic else self.limit
         # Tuning never depends on `sweeps`, so that a longer run starts as the shorter one did.
-        budget = int(np.clip(affordable // settings.swap_every // 2, 128, TUNING_ROUNDS))
+        budget = int(np.clip(affordable // settings.swap_every // 2, FEWEST_TUNING_ROUNDS, MOST_TUNING_ROUNDS))
         self.first_settling = budget // 8
-        count = (EPOCHS if settings.epochs is None else settings.epochs) * settings.adapts
+        self.epochs = (
+            self.epoch_lengths(settings, budget if self.is_automatic else self.limit) if settings.adapts else []
+        )
+
+    def epoch_lengths(self, settings: Tempering, budget: int) -> list[int]:
+        count = EPOCHS if settings.epochs is None else settings.epochs
         if settings.epoch_rounds:
-            room = count if self.is_automatic else self.limit // settings.epoch_rounds
-            self.epochs = [settings.epoch_rounds] * min(count, room)
-        else:
-            shares = 2.0 ** np.maximum(np.arange(count) - count, -EPOCHS + 1)  # The late epochs decide.
-            rounds = (budget if self.is_automatic else self.limit) * shares / max(shares.sum(), 1e-9)
-            self.epochs = [int(length) for length in rounds if length >= 2]
+            room = count if self.is_automatic else budget // settings.epoch_rounds
+            return [settings.epoch_rounds] * min(count, room)
+        shares = 2.0 ** np.maximum(np.arange(count) - count, -EPOCHS + 1)  # The late epochs decide.
+        return [int(length) for length in budget * shares / max(shares.sum(), 1e-9) if length >= 2]
 
     def next_end(self, stage: int, now: int, settled: bool) -> int | None:
         """Return the round at which a stage that starts now ends, or None if it is time to measure."""

@@ -6,27 +6,30 @@ from functools import cached_property
 
 import numpy as np
 
+from hpctherm.core.state import State
 from hpctherm.errors import InputError
 from hpctherm.methods.wang_landau.books import Axis
 
-MAX_BINS = 1_000_000
-SUMMED_ROUNDING = 1e-11  # Relative to the largest energy, what a sum of many changes may be off by,
-FRESH_ROUNDING = 1e-14  # and an energy that is computed anew.
-MOST_SLACK = 1e-5  # Of a bin.
+MAX_BINS = 1_000_000  # With more, the books would fill the memory and never be flat.
+# These three are relative to the largest energy.
+SUMMED_ROUNDING = 1e-11  # What a sum of many changes may be off by.
+FRESH_ROUNDING = 1e-14  # What an energy that is computed anew may be off by.
+LEVEL_ROUNDING = 100 * SUMMED_ROUNDING  # Energies that differ by less are one level.
+MOST_SLACK = 1e-5  # Of a bin, so that it cannot be seen in the bin's mass.
+NEARLY_WHOLE = 1e-6  # A number of gaps that is this near to a whole one is taken to be it.
 WIDEST = 100  # Times the largest energy. A position within a wider bin would lose the energy to rounding.
-ARRAYS = "levels", "ends", "below", "above"
 
 
 def nothing() -> np.ndarray:
     return np.zeros(0)
 
 
-@dataclass(frozen=True)
-class Bins:
+@dataclass
+class Bins(State):
     """The bins that are walked: those of the range, and any coarse ones beyond it.
 
     The range is the user's grid, each bin of which has `parts` units and may be split between them. Or it is a list
-    of levels, each with the energies that are nearest to it.
+    of levels, each with the energies that are nearest to it. Bins are never changed, but replaced.
     """
 
     origin: float
@@ -36,8 +39,8 @@ class Bins:
     parts: int
     cuts: np.ndarray  # The edges within the range, in units.
     slack: float = 0.0  # An energy that rounding has left this far below an edge still falls in the bin above.
-    levels: np.ndarray = field(default_factory=nothing)  # If they are listed,
-    ends: np.ndarray = field(default_factory=nothing)  # with the two edges of their range.
+    levels: np.ndarray = field(default_factory=nothing)  # Empty unless they are listed.
+    ends: np.ndarray = field(default_factory=nothing)  # The two edges of the range of listed levels.
     below: np.ndarray = field(default_factory=nothing)  # The edges beyond the range, in rising order.
     above: np.ndarray = field(default_factory=nothing)
 
@@ -45,8 +48,8 @@ class Bins:
     def of_levels(cls, low: float, high: float, gap: float, level: float) -> "Bins":
         """Give a bin to each energy in [low, high] that is a whole number of gaps from `level`."""
         require_few_bins(low, high, gap)
-        first = math.ceil((low - level) / gap - 1e-6) - 0.5
-        count = math.floor((high - level) / gap + 1e-6) + 0.5 - first if low <= high else 0
+        first = math.ceil((low - level) / gap - NEARLY_WHOLE) - 0.5
+        count = math.floor((high - level) / gap + NEARLY_WHOLE) + 0.5 - first if low <= high else 0
         return cls(level + first * gap, gap, count, True, 1, np.arange(math.ceil(count) + 1))
 
     @classmethod
@@ -60,7 +63,10 @@ class Bins:
         parts: int = 1,
         exact_top: bool = False,
     ) -> "Bins":
-        """Cover the limits with bins that have an edge at `anchor`. No energy is larger in size than `largest`."""
+        """Cover the limits with bins that have an edge at `anchor`. No energy is larger in size than `largest`.
+
+        With `exact_top` the last bin is cut short at the upper limit.
+        """
         low, high = limits
         reach = max(largest, abs(low), abs(high))
         if abs(anchor) > reach:
@@ -102,7 +108,7 @@ class Bins:
     @cached_property
     def level_tolerance(self) -> float:
         """Energies that differ by less are one level."""
-        return max(1e-5 * self.width, 100 * SUMMED_ROUNDING * np.abs(self.centres[self.inside]).max(initial=0))
+        return max(MOST_SLACK * self.width, LEVEL_ROUNDING * np.abs(self.centres[self.inside]).max(initial=0))
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -126,7 +132,7 @@ class Bins:
 
     @property
     def parents(self) -> np.ndarray:
-        """Each bin's place among the unsplit ones."""
+        """Each bin's number among the unsplit ones."""
         inner = len(self.below) + self.cuts[:-1] // self.parts
         upper = len(self.below) + math.ceil(self.count) + np.arange(len(self.above))
         return np.concatenate([np.arange(len(self.below)), inner, upper])
@@ -153,21 +159,10 @@ class Bins:
 
     def grown(self, below: int, above: int) -> "Bins":
         """Add bins at the two ends. A last bin that was cut short is the user's limit, and takes none."""
-        steps = self.parts * np.arange(below), self.cuts[-1] + self.parts * (below + 1 + np.arange(above))
-        cuts = np.concatenate([steps[0], self.cuts + self.parts * below, steps[1]])
+        lower = self.parts * np.arange(below)
+        upper = self.cuts[-1] + self.parts * (below + 1 + np.arange(above))
+        cuts = np.concatenate([lower, self.cuts + self.parts * below, upper])
         return replace(self, origin=self.origin - below * self.width, count=self.count + below + above, cuts=cuts)
-
-    def to_state(self) -> dict[str, np.ndarray]:
-        grid = np.array([self.origin, self.width, self.count, self.discrete, self.parts])
-        arrays = {f"grid_{name}": getattr(self, name) for name in ARRAYS}
-        return {"grid": grid, "cuts": self.cuts, "grid_slack": np.array(self.slack)} | arrays
-
-    @classmethod
-    def from_state(cls, state: dict[str, np.ndarray]) -> "Bins":
-        origin, width, count, discrete, parts = state["grid"].tolist()
-        slack = float(state.get("grid_slack", 0.0 if discrete else 1e-9 * width))  # The default is format 1's.
-        arrays = {name: state.get(f"grid_{name}", nothing()) for name in ARRAYS}
-        return cls(origin, width, count, bool(discrete), int(parts), state["cuts"], slack, **arrays)
 
 
 def distinct(energies: np.ndarray, tolerance: float) -> np.ndarray:
@@ -191,7 +186,8 @@ def round_width(width: float) -> float:
 
 
 def unreachable(low: float | None, high: float | None, energies: np.ndarray) -> InputError:
-    bottom, top = -math.inf if low is None else low, math.inf if high is None else high
+    bottom = -math.inf if low is None else low
+    top = math.inf if high is None else high
     nearest = energies[np.argmin(np.maximum(bottom - energies, energies - top))]
     limits = [f"energy_{name} = {value:g}" for name, value in (("min", low), ("max", high)) if value is not None]
     return InputError(f"no state was found within {' and '.join(limits)}; the nearest energy reached is {nearest:.10g}")

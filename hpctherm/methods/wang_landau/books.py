@@ -1,9 +1,10 @@
-"""Wang-Landau's books, whatever walks: weights, histograms, the schedule, and crossing times.
+"""Wang-Landau's books, as the compiled walks keep them: weights, histograms, the schedule, and crossing times.
 
-A cell is one bin of one window. A window's walkers share its weights, and fall into groups that keep their
-own statistics and swap only with the same group next door.
+A cell is one bin of one window. A window's walkers have the same weights, and fall into groups that keep their
+own statistics and swap only with the same group next door. `state.py` says what each array and field holds.
 """
 
+import enum
 import math
 from typing import NamedTuple
 
@@ -12,22 +13,30 @@ import numpy as np
 from hpctherm.core.exchange import DEPARTURE, HEADING, Exchange, turn_round
 from hpctherm.simd.jit import inline
 
-UNSEEN = -1e30  # The ln g of a bin that nobody has stood in: a move there is always taken.
-REOPENED_INCREMENT = 0.01
-FAR = 1e100  # The outer edge of a bin that catches all beyond the others.
-EPOCHS = 8  # In each doubling of the run. Few walkers move on to other groups after each.
+UNSEEN = -1e30  # The ln g of a bin that nobody has stood in. It is so low that a move there is always taken.
+FAR = 1e100  # The outer edge of a bin that catches all energies beyond the others.
+REOPENED_INCREMENT = 0.01  # A window that finds a new bin raises its increment to this, to learn that weight in time.
+EPOCHS = 8  # In each doubling of the run. Where walkers are few, they move on to other groups after each epoch.
+SCOUTING_CHECK_EVERY = 4  # Tallies per bin. The weights rise fast while scouting, and `floor` must keep up with them.
+MOST_UNITS = 1e9  # Keeps the fourth power of an energy finite in a bin that has no end.
 
-PHASES = "scouting", "flat histogram", "1/t", "halving"
-SCOUTING, FLATTENING, ONE_OVER_T, HALVING = range(4)
+FIRST, STOP, SHIFT = range(3)  # The columns of `bounds`. A bin's number plus the shift is its cell's.
+BOTTOM, TOP = range(2)  # The two ends of a window.
+ENERGY_ROWS = "energy", "energy2"  # The first rows of `sums`: the energy less the bin's centre, and its square.
+FIRST_OBSERVABLE = len(ENERGY_ROWS)
 
-# The columns of a window's schedule. TALLIES is the t of 1/t.
-PHASE, INCREMENT, TALLIES, NEXT_CHECK, FLAT_COUNT, SEEN, BOTTOM, TOP, FLOOR = range(9)
-DISCOVERED_AT, COUNTING_FROM, LOWEST_OFFER, HIGHEST_OFFER = range(9, 13)
-SCHEDULE_COLUMNS = 13
 
-# The rows of the walkers' tracks.
-SIDE, CROSSINGS, CLIMBS, CLIMB_STEPS, DESCENTS, DESCENT_STEPS, SWAPS, OFFERS, LAST_BIN = range(9)
-TRACK_ROWS = 9
+class Phase(enum.IntEnum):
+    """A window goes through the first two, and then stays in one of the last two."""
+
+    SCOUTING = 0  # One window walks the whole range at a fixed increment, to find the bins that have states.
+    FLATTENING = 1  # The increment is halved at each flat histogram, and the statistics then start again.
+    ONE_OVER_T = 2  # The increment is the number of bins over the number of tallies.
+    HALVING = 3  # The increment goes on being halved, but the statistics are kept.
+
+    @property
+    def label(self) -> str:
+        return ("scouting", "flat histogram", "1/t", "halving")[self]
 
 
 class Axis(NamedTuple):
@@ -36,34 +45,37 @@ class Axis(NamedTuple):
     origin: float
     unit: float
     end: float  # In units. The last unit may be cut short.
-    bin_of: np.ndarray
+    bin_of: np.ndarray  # [unit]
     edges: np.ndarray
     centres: np.ndarray
     marks: np.ndarray  # The edges, lowered by what rounding may take from an energy.
 
 
 class Windows(NamedTuple):
+    """A block's windows. Those of its arrays that change are described in `state.py`, under the same names."""
+
     axis: Axis
-    walkers: int
-    swap_every: int
+    walkers: int  # In each window.
+    swap_every: int  # Steps of a walker in a round.
     flatness: float
-    check_every: int
+    check_every: int  # Tallies per bin between two tests of flatness.
     last_phase: int
-    bounds: np.ndarray  # [window][first bin, stop bin, cell less bin]
-    is_end: np.ndarray  # [window][bottom, top] of the whole range.
-    schedule: np.ndarray
-    ln_g: np.ndarray
-    ln_g_at_start: np.ndarray  # When the present statistics began.
-    histogram: np.ndarray  # Since the last flat one.
-    travel: np.ndarray  # While scouting: the summed square of the jumps between tallies.
-    visits: np.ndarray  # [group][cell]
-    trials: np.ndarray  # [group][cell]: the number of terms in `sums` and `flows`.
-    sums: np.ndarray  # [group][cell][energy less the bin's centre, its square, observables]
-    powers: np.ndarray  # [group][cell][its cube and fourth power, in units]; empty for levels.
-    flows: np.ndarray  # [group][cell][jump + band], such that g_i flows_ij / trials_i is symmetric.
-    tracks: np.ndarray  # [row][slot]
-    best_energy: np.ndarray
-    gains: np.ndarray  # [1][place]
+    bounds: np.ndarray  # [window][FIRST, STOP, SHIFT]
+    is_end: np.ndarray  # [window][BOTTOM, TOP]: whether that end is also the end of the whole range.
+    schedule: np.ndarray  # [window]: records with the fields of Schedules.
+    tracks: np.ndarray  # [slot]: records with the fields of Tracks.
+    best_energies: np.ndarray  # [slot]
+    ln_g: np.ndarray  # [cell], as are the next three.
+    ln_g_at_start: np.ndarray
+    histogram: np.ndarray
+    travel: np.ndarray
+    visits: np.ndarray  # [group][cell], as are the first axes of the next five.
+    trials: np.ndarray
+    early_trials: np.ndarray
+    sums: np.ndarray
+    powers: np.ndarray
+    flows: np.ndarray
+    gains: np.ndarray  # [1][place]: room for each side's term of the log acceptance of a swap.
 
 
 @inline
@@ -86,28 +98,31 @@ def locate(axis: Axis, energy: float) -> int:
 
 @inline
 def cell_of(windows: Windows, window: int, energy: float) -> int:
+    """Return the cell of an energy, or -1 if it is outside the window."""
     index = locate(windows.axis, energy)
-    inside = windows.bounds[window, 0] <= index < windows.bounds[window, 1]
-    return index + windows.bounds[window, 2] if inside else -1
+    inside = windows.bounds[window, FIRST] <= index < windows.bounds[window, STOP]
+    return index + windows.bounds[window, SHIFT] if inside else -1
 
 
 @inline
 def cells_of(windows: Windows, window: int) -> tuple[int, int]:
-    shift = windows.bounds[window, 2]
-    return windows.bounds[window, 0] + shift, windows.bounds[window, 1] + shift
+    shift = windows.bounds[window, SHIFT]
+    return windows.bounds[window, FIRST] + shift, windows.bounds[window, STOP] + shift
 
 
 @inline
 def catches_all(windows: Windows, window: int, cell: int) -> bool:
-    index = cell - windows.bounds[window, 2]
+    """Return whether a cell's bin has no end."""
+    index = cell - windows.bounds[window, SHIFT]
     return windows.axis.edges[index + 1] - windows.axis.edges[index] > FAR / 2
 
 
 @inline
 def group_of(windows: Windows, slot: int, step: int) -> int:
     """A jackknife needs many groups, so where walkers are few, each fills several by turns."""
-    epoch = int(EPOCHS * math.log2(1.0 + step)) if windows.walkers < len(windows.visits) else 0
-    return (slot % windows.walkers + epoch * windows.walkers) % len(windows.visits)
+    groups = len(windows.visits)
+    epoch = int(EPOCHS * math.log2(1.0 + step)) if windows.walkers < groups else 0
+    return (slot % windows.walkers + epoch * windows.walkers) % groups
 
 
 @inline
@@ -116,7 +131,7 @@ def add_energy(windows: Windows, group: int, cell: int, excess: float) -> None:
     windows.sums[group, cell, 0] += excess
     windows.sums[group, cell, 1] += excess * excess
     if windows.powers.shape[2]:
-        units = min(abs(excess) / windows.axis.unit, 1e9)  # Only a bin beyond the range is wider.
+        units = min(abs(excess) / windows.axis.unit, MOST_UNITS)
         cube = units * units * units
         windows.powers[group, cell, 0] += math.copysign(cube, excess)
         windows.powers[group, cell, 1] += cube * units
@@ -124,59 +139,71 @@ def add_energy(windows: Windows, group: int, cell: int, excess: float) -> None:
 
 @inline
 def discover(windows: Windows, window: int, cell: int) -> None:
-    """Bring a bin into play. A weight that is too low corrects itself quickly; one too high does not."""
-    schedule, index = windows.schedule[window], cell - windows.bounds[window, 2]
-    windows.ln_g[cell] = windows.ln_g_at_start[cell] = schedule[FLOOR]
-    schedule[SEEN] += 1
-    schedule[BOTTOM], schedule[TOP] = min(schedule[BOTTOM], index), max(schedule[TOP], index)
-    schedule[DISCOVERED_AT] = schedule[TALLIES]
-    if schedule[PHASE] != SCOUTING:
-        schedule[PHASE], schedule[INCREMENT] = FLATTENING, max(schedule[INCREMENT], REOPENED_INCREMENT)
+    """Bring a bin into play, at the lowest weight. One that is too low corrects itself quickly, unlike one too high."""
+    schedule = windows.schedule[window]
+    index = cell - windows.bounds[window, SHIFT]
+    windows.ln_g[cell] = windows.ln_g_at_start[cell] = schedule.floor
+    schedule.seen += 1
+    schedule.bottom = min(schedule.bottom, index)
+    schedule.top = max(schedule.top, index)
+    schedule.discovered_at = schedule.tallies
+    if schedule.phase != Phase.SCOUTING:
+        schedule.phase = Phase.FLATTENING
+        schedule.increment = max(schedule.increment, REOPENED_INCREMENT)
         start, stop = cells_of(windows, window)
         windows.histogram[start:stop] = 0
 
 
 @inline
-def reach_end(windows: Windows, exchange: Exchange, window: int, slot: int, side: int, step: int) -> None:
-    """Note that a walker is in the lowest (side 0) or highest (1) bin of its window."""
-    tracks = windows.tracks
-    tracks[CROSSINGS, slot] += tracks[SIDE, slot] == 2 - side
-    tracks[SIDE, slot] = 1 + side
-    if windows.is_end[window, side]:
-        place = slot + exchange.reach
-        before = exchange.cargo[HEADING, place]
-        exchange.cargo[HEADING, place] = turn_round(before, side == 0, side == 1)
-        if exchange.cargo[HEADING, place] != before:
-            if before:
-                tracks[CLIMBS if side else DESCENTS, slot] += 1
-                tracks[CLIMB_STEPS if side else DESCENT_STEPS, slot] += step - exchange.cargo[DEPARTURE, place]
-            exchange.cargo[DEPARTURE, place] = step
+def reach_end(windows: Windows, exchange: Exchange, window: int, slot: int, end: int, step: int) -> None:
+    """Note that a walker is in the BOTTOM or TOP bin of its window, and time the replica's way across all windows."""
+    track = windows.tracks[slot]
+    heading = 1 if end == BOTTOM else -1
+    track.crossings += track.window_heading == -heading
+    track.window_heading = heading
+    if not windows.is_end[window, end]:
+        return
+    cargo = exchange.cargo
+    place = slot + exchange.reach
+    before = cargo[HEADING, place]
+    cargo[HEADING, place] = turn_round(before, end == BOTTOM, end == TOP)
+    if cargo[HEADING, place] == before:
+        return
+    if before and end == TOP:
+        track.climbs += 1
+        track.climb_steps += step - cargo[DEPARTURE, place]
+    elif before:
+        track.descents += 1
+        track.descent_steps += step - cargo[DEPARTURE, place]
+    cargo[DEPARTURE, place] = step
 
 
 @inline
 def tally(windows: Windows, exchange: Exchange, window: int, slot: int, group: int, cell: int, step: int) -> None:
     """Count a walker's presence. It must be done after a refused move too."""
-    at, row = np.uint64(cell), np.uint64(window)
+    at = np.uint64(cell)  # An unsigned index spares numba's test for a negative one.
+    schedule = windows.schedule[np.uint64(window)]
     if windows.ln_g[at] == UNSEEN:
         discover(windows, window, cell)
-    windows.ln_g[at] += windows.schedule[row, INCREMENT]
+    windows.ln_g[at] += schedule.increment
     windows.histogram[at] += 1
     windows.visits[np.uint64(group), at] += 1
-    windows.schedule[row, TALLIES] += 1
-    index = cell - windows.bounds[row, 2]
-    if windows.schedule[row, PHASE] == SCOUTING:
-        windows.travel[at] += (index - windows.tracks[LAST_BIN, slot]) ** 2
-        windows.tracks[LAST_BIN, slot] = index
-    elif index == windows.schedule[row, BOTTOM] or index == windows.schedule[row, TOP]:
-        reach_end(windows, exchange, window, slot, int(index != windows.schedule[row, BOTTOM]), step)
+    schedule.tallies += 1
+    index = cell - windows.bounds[np.uint64(window), SHIFT]
+    if schedule.phase == Phase.SCOUTING:
+        track = windows.tracks[slot]
+        windows.travel[at] += (index - track.last_bin) ** 2
+        track.last_bin = index
+    elif index == schedule.bottom or index == schedule.top:
+        reach_end(windows, exchange, window, slot, BOTTOM if index == schedule.bottom else TOP, step)
 
 
 @inline
 def note_offers(windows: Windows, window: int, lowest: float, highest: float) -> None:
     """Keep the extremes of valid proposals: they tell whether the range leaves any state out."""
     schedule = windows.schedule[window]
-    schedule[LOWEST_OFFER] = min(schedule[LOWEST_OFFER], lowest)
-    schedule[HIGHEST_OFFER] = max(schedule[HIGHEST_OFFER], highest)
+    schedule.lowest_offer = min(schedule.lowest_offer, lowest)
+    schedule.highest_offer = max(schedule.highest_offer, highest)
 
 
 @inline
@@ -187,38 +214,55 @@ def restart_statistics(windows: Windows, window: int) -> None:
     for group in range(len(windows.visits)):
         windows.visits[group, start:stop] = 0
         windows.trials[group, start:stop] = 0
+        windows.early_trials[group, start:stop] = 0
         windows.sums[group, start:stop] = 0
         windows.powers[group, start:stop] = 0
         windows.flows[group, start:stop] = 0
-    windows.tracks[CROSSINGS:SWAPS, window * windows.walkers : (window + 1) * windows.walkers] = 0
-    windows.schedule[window, COUNTING_FROM] = windows.schedule[window, TALLIES]
+    for slot in range(window * windows.walkers, (window + 1) * windows.walkers):
+        track = windows.tracks[slot]
+        track.crossings = 0
+        track.climbs = track.climb_steps = 0
+        track.descents = track.descent_steps = 0
+    schedule = windows.schedule[window]
+    schedule.counting_from = schedule.tallies
+
+
+@inline
+def survey_histogram(windows: Windows, window: int) -> tuple[float, bool]:
+    """Return the lowest ln g of the bins that were seen, and whether their histogram is flat."""
+    start, stop = cells_of(windows, window)
+    floor = fewest = np.inf
+    most = total = 0.0
+    for cell in range(start, stop):
+        if windows.ln_g[cell] != UNSEEN:
+            count = windows.histogram[cell]
+            floor = min(floor, windows.ln_g[cell])
+            fewest, most = min(fewest, count), max(most, count)
+            total += count
+    mean = total / windows.schedule[window].seen
+    return floor, max(most - mean, mean - fewest) < (1 - windows.flatness) * mean
 
 
 @inline
 def follow_schedule(windows: Windows, window: int) -> None:
-    """Update a window's increment after a round."""
-    schedule, (start, stop) = windows.schedule[window], cells_of(windows, window)
-    if schedule[PHASE] == ONE_OVER_T:
-        schedule[INCREMENT] = schedule[SEEN] / schedule[TALLIES]
-    if schedule[TALLIES] < schedule[NEXT_CHECK]:
+    """Update a window's increment after a round: halve it until 1/t overtakes it (Belardinelli and Pereyra, 2007)."""
+    schedule = windows.schedule[window]
+    one_over_t = schedule.seen / schedule.tallies
+    if schedule.phase == Phase.ONE_OVER_T:
+        schedule.increment = one_over_t
+    if schedule.tallies < schedule.next_check:
         return
-    interval = 4 if schedule[PHASE] == SCOUTING else windows.check_every
-    schedule[NEXT_CHECK] = schedule[TALLIES] + interval * schedule[SEEN]
-    floor, fewest, most, total = np.inf, np.inf, 0.0, 0.0
-    for cell in range(start, stop):
-        if windows.ln_g[cell] != UNSEEN:
-            count = windows.histogram[cell]
-            floor, fewest, most = min(floor, windows.ln_g[cell]), min(fewest, count), max(most, count)
-            total += count
-    schedule[FLOOR], mean = floor, total / schedule[SEEN]
-    flat = max(most - mean, mean - fewest) < (1 - windows.flatness) * mean
-    if not flat or schedule[PHASE] in (SCOUTING, ONE_OVER_T):
+    interval = SCOUTING_CHECK_EVERY if schedule.phase == Phase.SCOUTING else windows.check_every
+    schedule.next_check = schedule.tallies + interval * schedule.seen
+    schedule.floor, is_flat = survey_histogram(windows, window)
+    if not is_flat or schedule.phase == Phase.SCOUTING or schedule.phase == Phase.ONE_OVER_T:
         return
+    start, stop = cells_of(windows, window)
     windows.histogram[start:stop] = 0
-    schedule[INCREMENT] /= 2
-    schedule[FLAT_COUNT] += 1
-    if schedule[PHASE] == HALVING:
+    schedule.increment /= 2
+    schedule.flat_histograms += 1
+    if schedule.phase == Phase.HALVING:
         return
-    if schedule[INCREMENT] <= schedule[SEEN] / schedule[TALLIES]:
-        schedule[PHASE] = windows.last_phase
+    if schedule.increment <= one_over_t:
+        schedule.phase = windows.last_phase
     restart_statistics(windows, window)

@@ -1,4 +1,7 @@
-"""Rounds of replica-exchange Wang-Landau sampling: wander, update the schedule, exchange."""
+"""Rounds of replica-exchange Wang-Landau sampling: wander, update the schedule, exchange.
+
+The swaps between windows are those of Vogel, Li, Wuest and Landau (2013).
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from hpctherm.core.exchange import BOND, FIELD, Exchange, carry_out, fill_ghosts, leading
 from hpctherm.core.replicas import wander
-from hpctherm.methods.wang_landau.books import OFFERS, SWAPS, UNSEEN, Windows, cell_of, follow_schedule
+from hpctherm.methods.wang_landau.books import UNSEEN, Windows, cell_of, follow_schedule
 from hpctherm.simd.bits import bit_of
 from hpctherm.simd.elementary import exponential
 from hpctherm.simd.jit import inline, kernel
@@ -31,11 +34,12 @@ def swap_gain(windows: Windows, window: int, own: float, offered: float) -> floa
 @inline
 def judge_pairs(windows: Windows, exchange: Exchange, pairing: int, tick: int) -> None:
     """Each side weighs the other's energy, and the two trade the results, since each knows only its own weights."""
-    cargo, gains, reach = exchange.cargo, windows.gains[0], exchange.reach
+    cargo, reach = exchange.cargo, exchange.reach
+    gains = windows.gains[0]
     fill_ghosts(exchange, cargo, pairing)
     for slot in range(exchange.slots):
         place = slot + reach
-        other = place + reach if is_set(exchange.leads[pairing], place) else slot
+        other = place + reach if is_set(exchange.leads[pairing], place) else place - reach
         own, offered = cargo[BOND, place] + cargo[FIELD, place], cargo[BOND, other] + cargo[FIELD, other]
         gains[place] = swap_gain(windows, slot // windows.walkers, own, offered)
     fill_ghosts(exchange, windows.gains, pairing)
@@ -44,8 +48,8 @@ def judge_pairs(windows: Windows, exchange: Exchange, pairing: int, tick: int) -
         taken = keyed_uniform(load(exchange.keys, at, 16), tick) < chance
         put_mask(exchange.accepted, at >> 3, taken & leading(exchange, pairing, at))
     for slot in range(exchange.slots):
-        windows.tracks[OFFERS, slot] += is_set(exchange.leads[pairing], slot + reach)
-        windows.tracks[SWAPS, slot] += is_set(exchange.accepted, slot + reach)
+        windows.tracks[slot].swap_offers += is_set(exchange.leads[pairing], slot + reach)
+        windows.tracks[slot].swaps += is_set(exchange.accepted, slot + reach)
 
 
 @kernel

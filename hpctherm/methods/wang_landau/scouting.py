@@ -3,54 +3,88 @@
 import numpy as np
 
 from hpctherm.core.patch import round_up
-from hpctherm.methods.wang_landau import books
-from hpctherm.methods.wang_landau.bins import Bins
+from hpctherm.errors import ImpossibleJob
+from hpctherm.job.methods import WangLandau
+from hpctherm.methods.wang_landau.bins import Bins, unreachable
 from hpctherm.methods.wang_landau.block import WindowBlock
+from hpctherm.methods.wang_landau.books import UNSEEN
+from hpctherm.methods.wang_landau.layout import Layout
+from hpctherm.methods.wang_landau.state import Schedules
 
 PATIENCE = 1.5  # Scouting ends when it has run this many times as long as it took to find the last bin.
-VISITS_A_BIN = 100  # And at least this long since.
+VISITS_A_BIN = 100  # It also goes on for this many tallies per bin after that.
+# A search that gives up ends the job, so it is more patient, and most so where it knows that there are states to find.
+RANGE_PATIENCE = 8
+WINDOW_PATIENCE = 32
+SEARCH_VISITS_A_BIN = 10_000
+LONGEST_ROUND = 4096  # Steps. Walkers are looked at only between rounds, and a search cannot be interrupted.
+GRACE_ROUNDS = 16  # Even if all windows are reached at once, the other walkers get so long to come by themselves.
+LOOKS = 1000  # A search of more rounds than this looks at its walkers ever less often, since a look is slow.
 
-LONGEST_ROUND = 4096  # Steps. Walkers are looked at only between rounds, and this search cannot be interrupted.
 
-
-def has_scouted(schedule: np.ndarray, patience: float = PATIENCE, visits: float = VISITS_A_BIN) -> bool:
-    quiet_until = patience * schedule[books.DISCOVERED_AT] + visits * schedule[books.SEEN]
-    return bool(schedule[books.TALLIES] > quiet_until)
-
-
-def longest_round(scout: WindowBlock) -> int:
-    """Return the round's length, or a shorter one that is still a whole number of blocks."""
-    block = getattr(getattr(scout.store.data, "method", None), "block", 1)
-    return min(scout.windows.swap_every, round_up(LONGEST_ROUND, block))
+def has_scouted(schedule: Schedules, patience: float = PATIENCE, visits: float = VISITS_A_BIN) -> bool:
+    """Return whether the one window that scouts has found no new bin for long enough."""
+    quiet_until = patience * schedule.discovered_at[0] + visits * schedule.seen[0]
+    return bool(schedule.tallies[0] > quiet_until)
 
 
 def harvest(scout: WindowBlock, now: int, bins: Bins, bounds: np.ndarray, patience: float) -> list[np.ndarray | None]:
-    """Walk on until each walker has stood in each window of `bounds`, and take its configuration there.
+    """Walk on from round `now` until each walker has stood in each window of `bounds`, and take its configuration.
 
     Once every window has been reached, the search goes on as long again. Walkers that are still missing
-    then share the configurations of those that came. A window that none reached gets None.
+    then copy the configurations of those that came. A window that none reached gets None.
     """
-    walkers, start, reached_at = scout.patch.slots, now, 0
+    walkers = scout.patch.slots
     packed = np.zeros((len(bounds), walkers, scout.exchange.packed_size), np.uint8)
     found = np.zeros(packed.shape[:2], bool)
-    scout.windows = scout.windows._replace(swap_every=longest_round(scout))
-    schedule = scout.windows.schedule[0]
-    allowed = schedule[books.TALLIES]
+    steps = min(scout.windows.swap_every, round_up(LONGEST_ROUND, scout.stretch))
+    scout.windows = scout.windows._replace(swap_every=steps)
+    fewest_tallies = patience * scout.schedule.tallies[0]
+    searched = reached_at = 0  # In rounds.
     while True:
         index = bins.locate(scout.energies())
         window, walker = np.nonzero((index >= bounds[:, :1]) & (index < bounds[:, 1:]) & ~found)
         if len(window):
-            packed[window, walker], found[window, walker] = scout.store.read(np.ascontiguousarray(walker)), True
+            packed[window, walker] = scout.store.read(np.ascontiguousarray(walker))
+            found[window, walker] = True
         if not found.any(axis=1).all():
-            reached_at = now + 1 - start
-            if has_scouted(schedule, patience, 100 * VISITS_A_BIN) and schedule[books.TALLIES] > patience * allowed:
+            reached_at = searched + 1
+            is_quiet = has_scouted(scout.schedule, patience, SEARCH_VISITS_A_BIN)
+            if is_quiet and scout.schedule.tallies[0] > fewest_tallies:
                 break
-        elif found.all() or now - start > 2 * reached_at + 16:
+        elif found.all() or searched > 2 * reached_at + GRACE_ROUNDS:
             break
-        rounds = 1 + (now - start) // 1000
-        scout.advance(now, rounds)
-        now += rounds
+        rounds = 1 + searched // LOOKS
+        scout.advance(now + searched, rounds)
+        searched += rounds
     return [
-        rows[np.where(came, np.arange(walkers), np.resize(np.flatnonzero(came), walkers))] if came.any() else None
-        for rows, came in zip(packed, found, strict=True)
+        taken[np.where(came, np.arange(walkers), np.resize(np.flatnonzero(came), walkers))] if came.any() else None
+        for taken, came in zip(packed, found, strict=True)
     ]
+
+
+def lead_into_range(scout: WindowBlock, wanted: Bins, settings: WangLandau) -> np.ndarray:
+    """Return a configuration within `wanted` for each walker of a new scout, whose own bins reach further."""
+    walked = scout.layout.bins
+    # Even an empty range is searched for, so that the error can say how near the walkers came.
+    (packed,) = harvest(scout, 0, wanted if len(wanted) else walked, np.array([[0, len(wanted)]]), RANGE_PATIENCE)
+    if packed is None:
+        reached = walked.centres[scout.windows.ln_g != UNSEEN]
+        if not walked.discrete:
+            reached = np.append(reached[1:], scout.windows.best_energies.min())
+        raise unreachable(settings.energy_min, settings.energy_max, reached)
+    return packed
+
+
+def lead_into_windows(scout: WindowBlock, now: int, layout: Layout) -> list[np.ndarray]:
+    """Return a configuration for each walker of each window, at the end of the scouting."""
+    starts = []
+    found = harvest(scout, now, layout.bins, layout.bounds, WINDOW_PATIENCE)
+    for bounds, packed in zip(layout.bounds, found, strict=True):
+        if packed is None:
+            low, high = layout.bins.edges[bounds]
+            raise ImpossibleJob(
+                f"no walker got back to the window from {low:g} to {high:g}; use fewer wang_landau.windows"
+            )
+        starts.append(packed)
+    return starts

@@ -5,44 +5,32 @@ from scipy.special import stdtrit
 
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.core.entries import Check
-from hpctherm.methods.wang_landau import books
 from hpctherm.methods.wang_landau.density import Density, rms
-from hpctherm.methods.wang_landau.regrid import unlisted_energies
-from hpctherm.systems.flat.family import FlatSystem
+from hpctherm.methods.wang_landau.family import FlatFamily
 
-ALLOWED_GAP = 4.0  # Standard errors, RMS.
+ALLOWED_GAP = 4.0  # Standard errors, RMS over the levels, by which the two estimates may differ.
 FALSE_ALARMS = 1e-3  # The chance that the estimates of a sound run differ too much at some level, however many it has.
 FEWEST_VISITS = 50  # With fewer, a few long stays make both the estimate and its error.
 
 
-def judge(density: Density) -> list[Check]:
-    layout, state, checks = density.layout, density.state, []
+def judge(family: FlatFamily, density: Density) -> list[Check]:
+    own = [judge_schedule(density), judge_crossings(density), judge_levels(density), judge_estimates(density)]
+    return own + family.checks(density)
 
-    def add(name: str, passed: object, good: str, bad: str) -> None:
-        checks.append(Check(name, bool(passed), good if passed else bad))
 
-    learning = np.flatnonzero(density.schedule[:, books.PHASE] <= books.FLATTENING)
-    good = f"every window has reached the {density.settings.schedule} phase"
-    add(
-        "schedule",
-        not len(learning),
-        good,
-        f"windows {learning.tolist()} are still learning their weights; raise steps",
-    )
+def judge_schedule(density: Density) -> Check:
+    if learning := np.flatnonzero(density.state.schedule.is_learning).tolist():
+        return Check("schedule", False, f"windows {learning} are still learning their weights; raise steps")
+    return Check("schedule", True, f"every window has reached the {density.settings.schedule} phase")
 
-    crossings = state["tracks"][..., books.CROSSINGS].reshape(len(layout.bounds), -1)
-    stuck = (crossings == 0) & (density.schedule[:, books.SEEN] > 1)[:, None]
-    bad = f"{stuck.sum()} walkers, in windows {np.flatnonzero(stuck.any(axis=1)).tolist()}, never crossed their window"
-    good = f"every walker has crossed its window, at least {crossings.min():,.0f} times"
-    add("crossings", not stuck.any(), good, f"{bad}; raise steps")
 
-    return [
-        *checks,
-        judge_levels(density),
-        judge_estimates(density),
-        *judge_discreteness(density),
-        *judge_mixing(density),
-    ]
+def judge_crossings(density: Density) -> Check:
+    crossings = density.state.tracks.crossings[:, 0]
+    stuck = (crossings == 0) & (density.state.schedule.seen > 1)[:, None]
+    if windows := np.flatnonzero(stuck.any(axis=1)).tolist():
+        found = f"{stuck.sum()} walkers, in windows {windows}, never crossed their window"
+        return Check("crossings", False, f"{found}; raise steps")
+    return Check("crossings", True, f"every walker has crossed its window, at least {crossings.min():,.0f} times")
 
 
 def listed(energies: np.ndarray) -> str:
@@ -50,7 +38,8 @@ def listed(energies: np.ndarray) -> str:
 
 
 def judge_levels(density: Density) -> Check:
-    visits, centres = density.independent_visits, density.layout.bins.centres[density.bins]
+    visits = density.independent_visits
+    centres = density.layout.bins.centres[density.bins]
     thin = (visits < FEWEST_VISITS) & density.is_shown
     if thin.any():
         found = f"{thin.sum()} levels ({listed(centres[thin])}) have had fewer than {FEWEST_VISITS} independent visits"
@@ -63,7 +52,8 @@ def judge_estimates(density: Density) -> Check:
     weights = density.merged(density.wang_landau)
     errors = density.wang_landau_error
     if density.settings.schedule == "halving":  # Its weights are known to be off, so the visits must make up for that.
-        weights, errors = density.merged(density.mended), from_replicates(weights).error
+        errors = from_replicates(weights).error
+        weights = density.merged(density.mended)
     gaps = density.merged(density.transition_matrix)[0] - weights[0]
     noise = np.hypot(density.transition_matrix_error, errors)
     scores = np.abs(gaps) / noise
@@ -75,19 +65,3 @@ def judge_estimates(density: Density) -> Check:
     )
     passed = bool(rms(gaps) <= ALLOWED_GAP * rms(noise) and scores[worst] <= allowed)
     return Check("estimates", passed, found if passed else f"{found}; raise steps")
-
-
-def judge_discreteness(density: Density) -> list[Check]:
-    if not len(energies := unlisted_energies(density.layout, density.state)):
-        return []
-    found = f"energies such as {listed(energies)} are none of the levels so far"
-    return [Check("discrete levels", False, f"{found}; raise steps, or give bin_width if they are continuous")]
-
-
-def judge_mixing(density: Density) -> list[Check]:
-    if not (isinstance(density.family, FlatSystem) and density.family.watched):
-        return []
-    if (index := density.family.stuck(density.state)) is None:
-        return [Check("mixing", True, "walkers forget every coordinate within the run")]
-    remedy = "raise steps, or give the coordinates units in which they vary alike"
-    return [Check("mixing", False, f"walkers keep their coordinate {index} for much of the run; {remedy}")]

@@ -1,19 +1,21 @@
 """Ising replicas, as both methods hold them."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from hpctherm.core.entries import Entries, Entry
 from hpctherm.core.patch import Patch
-from hpctherm.core.state import Arrays
+from hpctherm.core.state import State
 from hpctherm.graphs.ising import Ising
 from hpctherm.simd.random import Purpose, expand, keys
 from hpctherm.simd.vector import aligned
 from hpctherm.spins.ising.graph import Graph
-from hpctherm.spins.ising.thermal.sweep import sum_energies
+from hpctherm.spins.ising.storage import sum_energies
 from hpctherm.spins.ising.words import pack_spins, unpack_spins
 
 
@@ -23,14 +25,30 @@ def make_streams(key: np.ndarray) -> np.ndarray:
     return streams
 
 
+@dataclass
+class Streams(State):
+    streams: np.ndarray
+
+
 class SpinFamily:
     has_finite_volume = True
 
     def __init__(self, model: Ising) -> None:
-        self.model, self.graph = model, Graph(model)
-        self.size, self.packed_size = model.size, self.graph.padded // 8
+        self.model = model
+        self.graph = Graph(model)
+        self.size = model.size
+        self.packed_size = self.graph.padded // 8
+        self.has_field = bool(model.fields.any())
+        self.is_ferro = bool(np.all(model.couplings > 0)) and model.disorder is None
+        self.is_gaussian = model.disorder is not None and model.disorder.kind == "gaussian"
         self.log_volume: float | None = model.size * math.log(2)
         self.notes: list[str] = []
+
+    @functools.cached_property
+    def typical_field(self) -> float:
+        """Return the RMS local field of random spins, or 1 if there is none."""
+        couplings, fields = self.model.couplings, self.model.fields
+        return math.sqrt((2 * couplings @ couplings + fields @ fields) / self.size) or 1.0
 
     def configuration(self, packed: np.ndarray) -> np.ndarray:
         return self.graph.spins(packed)
@@ -38,10 +56,20 @@ class SpinFamily:
     def energy(self, configuration: np.ndarray, sample: int) -> float:
         return self.model.energy(configuration, sample)
 
+    def about_best(self, configuration: np.ndarray) -> Entries:
+        entries = {}
+        if (labels := self.model.labels) is not None:
+            whole = isinstance(labels, np.ndarray) or all(type(label) is int and abs(label) < 2**63 for label in labels)
+            entries["best/labels"] = Entry(
+                labels if whole else [str(each) for each in labels], "each site's label", ("site",)
+            )
+        if objective := self.model.objective:
+            value = objective.evaluate(configuration)
+            entries["best/objective"] = Entry(value, f"its {objective.name}, in the problem's own terms")
+        return entries
+
 
 class SpinStore:
-    data: Any
-
     def __init__(
         self,
         graph: Graph,
@@ -52,7 +80,10 @@ class SpinStore:
         seed: int,
     ) -> None:
         """Start each slot from its own random configuration."""
-        self.graph, self.patch, self.couplings, self.tolerance = graph, patch, couplings, tolerance
+        self.graph = graph
+        self.patch = patch
+        self.couplings = couplings
+        self.tolerance = tolerance
         self.terms = terms[0], terms[1]
         self.fields = graph.fields if graph.fields.any() else np.zeros(0)
         self.words = aligned((patch.padded // 64, graph.padded), np.uint64)
@@ -67,8 +98,8 @@ class SpinStore:
         """No user code runs here."""
         return contextlib.nullcontext()
 
-    def views(self) -> Arrays:
-        return {"streams": self.patch.view(self.streams)}
+    def by_slot(self) -> list[State]:
+        return [Streams(self.patch.view(self.streams))]
 
     def read(self, slots: np.ndarray, best: bool = False) -> np.ndarray:
         packed = np.empty((len(slots), self.graph.padded // 8), np.uint8)

@@ -144,3 +144,18 @@ def count_up(row: np.ndarray, start: int, stop: int, spare: np.ndarray) -> Vecto
             rest = add_bits(rest, spare, 8 * digit, 8 * digit + 8, 1 << digit)
         total += convert(rest, np.int32)
     return total
+
+
+@inline
+def further_on(words: np.ndarray, word: int, offset: int, site: int) -> Vector:
+    """Return, at 16 sites, the spins of the slots that lie `offset` beyond those of a row."""
+    first, shift = word + (offset >> 6), offset & 63
+    row, following = words[min(first, len(words) - 1)], words[min(first + 1, len(words) - 1)]
+    return (load(row, site, 16) >> shift) | ((load(following, site, 16) << (63 - shift)) << 1)
+
+
+@inline
+def difference(words: np.ndarray, word: int, offset: int, differ: np.ndarray) -> None:
+    """Mark the sites at which each slot of a row differs from the slot `offset` further on."""
+    for site in range(0, words.shape[1], 16):
+        put(differ, site, load(words[word], site, 16) ^ further_on(words, word, offset, site))

@@ -9,7 +9,7 @@ from hpctherm.methods.wang_landau.books import FAR
 from hpctherm.systems.flat.survey import Descent, Survey
 
 ENTROPY_STEP = 1.5  # The rise of ln g over one bin. Walkers seldom get back across a much steeper one.
-MOST_BINS = 4096
+MOST_BINS = 4096  # Beyond each cut, so that the outskirts cannot take all the time.
 ROUGH = 1e6  # Times the range's largest energy. A sum of changes that has been higher is spoilt by rounding.
 
 
@@ -25,7 +25,8 @@ def steps_out(descent: Descent, cut: float, sign: int, unit: float) -> np.ndarra
 
 def with_outskirts(bins: Bins, found: Survey, is_summed: bool, has_volume: bool) -> Bins:
     """Add bins beyond each cut that hides states. The last catches all the rest, if their volume is known."""
-    edges, unit = [], bins.width / bins.parts
+    edges = []
+    unit = bins.width / bins.parts
     farthest = ROUGH * max(np.abs(found.energies).max(), bins.width) if is_summed else FAR
     for cut, sign, hides in zip(bins.limits, (-1, 1), found.beyond, strict=True):
         reach = farthest

@@ -10,13 +10,22 @@ from hpctherm.job.methods import WangLandau
 from hpctherm.methods.wang_landau.bins import unreachable
 from hpctherm.systems.family import SystemFamily
 from hpctherm.systems.moves.choice import MoveSet
-from hpctherm.systems.thermal.family import ThermalSystemStore
+from hpctherm.systems.thermal.store import ThermalSystemStore
 from hpctherm.systems.walkers import thermalise
 
 SCOUTS = 8  # So many of the walkers look for the ends of the spectrum.
-STAGES = 200
-DECADES = 8  # Of beta, in one annealing.
-ENTRY_TRIES = 5
+STAGES = 200  # The betas of an annealing that must reach an end of the spectrum.
+ROUGH_STAGES = STAGES // 8  # Of one that need only show what lies beyond a cut.
+EVEN_STAGES = STAGES // 4  # Of the walk at beta = 0 that tunes the step sizes.
+SPREAD_STAGES = 10  # So many at beta = 0 show the spread of the energy.
+FEWEST_STEPS = 50  # In a stage, which else has two for each coordinate.
+FINER = 10  # Walkers that seek the range take this many times as many stages, each shorter, so as not to pass it.
+COOLING = 1e-3, 1e3  # Beta times the spread of the energy, from a free walk to a frozen one.
+APPROACH = 1e-1, 1e8  # Beta times the distance to the range, which may be far narrower than that.
+ENTRY_TRIES = 5  # Each anneals twice as slowly as the last.
+UNBOUNDED = 1e4  # Spreads. An energy that annealing takes further from the typical one has no bound.
+NEAR_LIMIT = 0.3  # In ln of the step size. Steps that have grown so near to their limit have met no wall.
+LIMIT_ROUNDING = 1e-12  # Relative. A level this near to a limit is within it.
 HEADROOM = 30  # Where the volume may be infinite, walkers are first let this many ranges beyond a cut.
 
 Limits = tuple[float, float]
@@ -31,7 +40,7 @@ class Descent(NamedTuple):
 
 
 class Survey(NamedTuple):
-    packed: np.ndarray  # A state inside the range for each walker.
+    packed: np.ndarray  # A configuration inside the range for each walker.
     energies: np.ndarray  # All that were seen inside it.
     length: float  # About the diameter of the domain.
     descent: Descent
@@ -40,14 +49,14 @@ class Survey(NamedTuple):
 
 class Annealer:
     def __init__(self, family: SystemFamily, seed: int, limits: Limits, start: np.ndarray | int) -> None:
-        """`start` is the walkers' states, or how many are to begin at the system's start."""
+        """`start` is the walkers' configurations, or how many are to begin at the system's start."""
         self.moves = moves = MoveSet(
             family.model, family.adapter, None if family.model.has_own_move else "gaussian", False
         )
         self.everyone = np.arange(start if isinstance(start, int) else len(start))
         patch = Patch(range(1), len(self.everyone))
         self.store = ThermalSystemStore(family, moves, patch, np.zeros((2, patch.slots)), seed, limits)
-        self.steps = max(50, 2 * family.size)
+        self.steps = max(FEWEST_STEPS, 2 * family.size)
         if not isinstance(start, int):
             self.store.write(self.everyone, start)
             self.store.refresh()
@@ -59,6 +68,11 @@ class Annealer:
     @property
     def packed(self) -> np.ndarray:
         return self.store.read(self.everyone)
+
+    @property
+    def log_step_size(self) -> float:
+        """Of the Gaussian move, in the median walker."""
+        return float(np.median(self.store.data.controls[:, 1]))
 
     def walk(self, betas: np.ndarray | float, steps: int) -> None:
         self.store.data.method.betas[:] = betas
@@ -76,14 +90,15 @@ class Annealer:
 
 
 def lead_in(annealer: Annealer, limits: Limits, tries: int) -> tuple[np.ndarray, np.ndarray, Descent]:
-    """Anneal towards the range, from whichever side a walker is on. Return their states, who came, and how."""
+    """Anneal towards the range, from whichever side a walker is on. Return configurations, who came, and how."""
     floor, ceiling = limits
-    packed, found = annealer.packed, np.zeros(len(annealer.everyone), bool)
+    packed = annealer.packed
+    found = np.zeros(len(annealer.everyone), bool)
     distances = np.abs(np.clip(annealer.energies, floor, ceiling) - annealer.energies)
     gap = float(np.median(distances[distances > 0])) if distances.any() else 1.0
     betas, seen = [], []
     for attempt in range(tries):
-        for beta in np.geomspace(1e-1, 10.0**DECADES, 10 * STAGES << attempt) / gap:
+        for beta in np.geomspace(*APPROACH, FINER * STAGES * 2**attempt) / gap:
             energies = annealer.energies
             betas.append(beta)
             seen.append(energies)
@@ -92,7 +107,7 @@ def lead_in(annealer: Annealer, limits: Limits, tries: int) -> tuple[np.ndarray,
             found |= arrived
             if found.all():
                 break
-            annealer.walk(np.where(energies < floor, -beta, beta), annealer.steps // 10)
+            annealer.walk(np.where(energies < floor, -beta, beta), annealer.steps // FINER)
         if found.any():
             break
     return packed, found, Descent(np.array(betas), np.array(seen))
@@ -103,17 +118,20 @@ def spread_of(energies: np.ndarray) -> float:
 
 
 def cooling(spread: float, stages: int) -> np.ndarray:
-    return np.geomspace(1e-3, 10.0 ** (DECADES - 5), stages) / spread
+    return np.geomspace(*COOLING, stages) / spread
 
 
 class Surveyor:
     def __init__(self, family: SystemFamily, settings: WangLandau, seed: int, free: Limits) -> None:
         """`free` holds the energies whose volume is finite, which may go beyond the range."""
-        self.family, self.settings, self.seed = family, settings, seed
+        self.family = family
+        self.settings = settings
+        self.seed = seed
         floor = -np.inf if settings.energy_min is None else settings.energy_min
         ceiling = np.inf if settings.energy_max is None else settings.energy_max
         if family.model.has_own_move and not settings.bin_width:  # Levels include both limits, despite rounding.
-            floor, ceiling = floor - 1e-12 * abs(floor), np.nextafter(ceiling + 1e-12 * abs(ceiling), np.inf)
+            floor -= LIMIT_ROUNDING * abs(floor)
+            ceiling = np.nextafter(ceiling + LIMIT_ROUNDING * abs(ceiling), np.inf)
         self.limits = floor, ceiling
         self.free = min(free[0], floor), max(free[1], ceiling)
 
@@ -122,7 +140,7 @@ class Surveyor:
         return Annealer(self.family, self.seed, limits, start)
 
     def enter(self) -> np.ndarray:
-        """Return a state within the range for each scout."""
+        """Return a configuration within the range for each scout."""
         packed, found, descent = lead_in(self.annealer(EVERYWHERE, SCOUTS), self.limits, ENTRY_TRIES)
         if not found.any():
             raise unreachable(self.settings.energy_min, self.settings.energy_max, descent.energies.ravel())
@@ -133,7 +151,7 @@ class Surveyor:
         if not np.isfinite(self.limits).any():
             return self.limits, (False, False)
         settled = self.annealer(self.limits, scouts)
-        betas = cooling(spread_of(settled.anneal(np.zeros(10))), STAGES // 8)
+        betas = cooling(spread_of(settled.anneal(np.zeros(SPREAD_STAGES))), ROUGH_STAGES)
         seen = np.array([self.annealer(self.free, settled.packed).anneal(sign * betas) for sign in (1, -1)])
         beyond = bool(seen.min() < self.limits[0]), bool(seen.max() >= self.limits[1])
         inside = np.clip(np.append(seen, settled.energies), *self.limits)
@@ -144,20 +162,22 @@ class Surveyor:
         """Let each walker wander by itself beyond the cuts, and then find its own valley of the range."""
         starts = scouts[np.arange(max(self.settings.walkers, SCOUTS)) % SCOUTS]
         annealer = self.annealer(room, starts)
-        annealer.anneal(np.zeros(STAGES // 8))
+        annealer.anneal(np.zeros(ROUGH_STAGES))
         packed, found, descent = lead_in(annealer, self.limits, 1)
         return np.where(found[:, None], packed, starts), descent
 
     def settle(self, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Walk evenly over the range. Return the states, the energies on the way, and the domain's size."""
-        model, annealer = self.family.model, self.annealer(self.limits, packed)
-        seen, length = [annealer.energies], 0.0
-        for _ in range(STAGES // 4):
+        """Walk evenly over the range. Return the configurations, the energies on the way, and the domain's size."""
+        model = self.family.model
+        annealer = self.annealer(self.limits, packed)
+        seen = [annealer.energies]
+        length = 0.0
+        for _ in range(EVEN_STAGES):
             annealer.walk(0.0, annealer.steps)
             seen.append(annealer.energies)
             states = annealer.store.data.states[:SCOUTS].astype(float)
             length = max(length, np.linalg.norm(states - states[0], axis=1).max())
-        if not model.has_own_move and np.median(annealer.store.data.controls[:, 1]) > annealer.moves.limit - 0.3:
+        if not model.has_own_move and annealer.log_step_size > annealer.moves.limit - NEAR_LIMIT:
             raise InputError(
                 f"walkers of {model.name} drift off without limit; give wang_landau.energy_max if the energy has "
                 "no bound, or define in_domain if the coordinates have none, as with angles"
@@ -166,10 +186,11 @@ class Surveyor:
 
     def find_ends(self, scouts: np.ndarray, even: np.ndarray) -> np.ndarray:
         """Anneal to both ends of the range, from the energies of an even walk, and return all that were seen."""
-        typical, spread, seen = np.median(even), spread_of(even), []
+        typical, spread = np.median(even), spread_of(even)
+        seen = []
         for sign, side, limit in (-1, "max", self.limits[1]), (1, "min", self.limits[0]):
             seen.append(self.annealer(self.limits, scouts).anneal(sign * cooling(spread, STAGES)))
-            if np.isinf(limit) and not np.abs(seen[-1][-1] - typical).max() < 1e4 * spread:
+            if np.isinf(limit) and not np.abs(seen[-1][-1] - typical).max() < UNBOUNDED * spread:
                 name = self.family.model.name
                 raise InputError(f"the energy of {name} seems to have no bound; give wang_landau.energy_{side}")
         return np.ravel(seen)
@@ -179,5 +200,5 @@ class Surveyor:
         room, beyond = self.look_around(scouts)
         packed, descent = self.scatter(scouts, room)
         packed, even, length = self.settle(packed)
-        energies = np.append(even, self.find_ends(packed[:SCOUTS], even[-10:]))
+        energies = np.append(even, self.find_ends(packed[:SCOUTS], even[-SPREAD_STAGES:]))
         return Survey(packed[: self.settings.walkers], energies, length, descent, beyond)

@@ -12,7 +12,7 @@ from systems_used import system
 from hpctherm import InputError, Ising
 from hpctherm.graphs.exact import enumerate_states, square_ln_g
 from hpctherm.methods.wang_landau.density import Density
-from hpctherm.systems.flat.family import FlatSystem
+from hpctherm.systems.flat.opening import levels_of
 
 # One system for many tests, since each costs a compilation. Its state is a place on a ring of given energies.
 RING = """
@@ -75,8 +75,9 @@ def test_sparse_levels_in_separate_valleys_are_absolute_and_take_few_bins(cut):
 
 @pytest.mark.parametrize("missed", [[-2.5], [-3.0001, 7.0]])
 def test_levels_that_the_survey_missed_are_added(missed, monkeypatch):
-    levels_of = FlatSystem.levels_of
-    monkeypatch.setattr(FlatSystem, "levels_of", lambda self, seen: levels_of(self, seen[~np.isin(seen, missed)]))
+    monkeypatch.setattr(
+        "hpctherm.systems.flat.family.levels_of", lambda seen, *rest: levels_of(seen[~np.isin(seen, missed)], *rest)
+    )
     result = walk(system(RING, heights=HEIGHTS), target_error=0.02)
     levels, counts = np.unique(HEIGHTS, return_counts=True)
     assert result.passed
@@ -110,7 +111,7 @@ def test_one_wrong_level_among_many_fails_its_check(monkeypatch):
 
     def spoil(density):
         ln_g = weights(density)
-        ln_g[:, 30] += 0.1 * ("best" in density.state)
+        ln_g[:, 30] += 0.1 * ("best" in density.state.arrays)
         return ln_g
 
     monkeypatch.setattr(Density, "wang_landau", property(spoil))

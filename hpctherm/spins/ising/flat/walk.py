@@ -6,7 +6,18 @@ import numpy as np
 
 from hpctherm.core import replicas
 from hpctherm.core.exchange import Exchange
-from hpctherm.methods.wang_landau.books import PHASE, SCOUTING, Windows, add_energy, cells_of, note_offers, tally
+from hpctherm.methods.wang_landau.books import (
+    FIRST,
+    FIRST_OBSERVABLE,
+    SHIFT,
+    STOP,
+    Phase,
+    Windows,
+    add_energy,
+    cells_of,
+    note_offers,
+    tally,
+)
 from hpctherm.simd.draws import CHUNK, VALUES, Draws, draw_at, fill_draws
 from hpctherm.simd.elementary import log_ratio
 from hpctherm.simd.jit import inline
@@ -25,11 +36,13 @@ from hpctherm.simd.vector import (
     where,
 )
 from hpctherm.spins.ising.lanes import Lanes, byte_of, local_field, spins_at
-from hpctherm.spins.ising.thermal.sweep import register_storage
+from hpctherm.spins.ising.storage import register_storage
 from hpctherm.spins.ising.words import count_up
 
-LANES = 32
+LANES = 32  # Walkers that step together. So many hide the wait for each other's weights.
 WILLINGNESS = 63 / 64  # Unless some moves are skipped, Metropolis in a fixed order is not ergodic.
+JUST_INSIDE = 1e-9  # Of a bin: how far below the top edge of its window a walker is put back.
+MAGNETIZATION = FIRST_OBSERVABLE  # The row of |M|.
 
 
 class FlatSpins(NamedTuple):
@@ -44,16 +57,18 @@ class FlatSpins(NamedTuple):
     tally_every: int  # Steps; at most CHUNK.
     count_every: int  # Steps; a multiple of that.
     positions: np.ndarray  # The lanes' energies, in bins from the origin; float32 holds whole levels exactly.
-    allowances: np.ndarray
-    jumps: np.ndarray
-    counts: np.ndarray
-    extremes: np.ndarray
+    # The rest is scratch space for the lanes that are walking.
+    allowances: np.ndarray  # [step][lane]: the rise of ln g that each step may take.
+    jumps: np.ndarray  # [site][lane]: how many bins a flip would move the lane.
+    counts: np.ndarray  # [jump + band][lane]: the number of such flips.
+    extremes: np.ndarray  # [lowest, highest][lane]: the positions that one flip can reach.
     magnetizations: np.ndarray
     spare: np.ndarray
 
 
 @inline
 def after_flip(spins: FlatSpins, row: np.ndarray, site: int, first: int, position: Vector, slope: float) -> Vector:
+    """Return the positions that flipping a site would lead to. `slope` is the bins for each unit of local field."""
     field = local_field(spins.model, row, site, first, position)
     aligned = where(spins_at(row, site, first, position), field, 0 - field)
     return multiply_add(convert(aligned, position), slope, position)
@@ -68,12 +83,16 @@ def weight_at(ln_g: np.ndarray, position: Vector, low: int, high: int) -> Vector
 
 @inline
 def take_steps(spins: FlatSpins, windows: Windows, window: int, first: int, site: int, steps: int) -> None:
-    row, sites = spins.words[first // 64], len(spins.model.adjacency.offsets) - 1
-    position, slope = load(spins.positions, 0, LANES), 2 * spins.model.unit / windows.axis.unit
-    low, high = windows.bounds[window, 0], windows.bounds[window, 1]
+    """Offer flips from `site` on, to the lanes that begin at slot `first`."""
+    row = spins.words[first // 64]
+    sites = len(spins.model.adjacency.offsets) - 1
+    position = load(spins.positions, 0, LANES)
+    slope = 2 * spins.model.unit / windows.axis.unit
+    low, high = windows.bounds[window, FIRST], windows.bounds[window, STOP]
     start, stop = cells_of(windows, window)
     ln_g = windows.ln_g[start:stop]
-    fraction, top = fill_draws(spins.draws, steps, first, position)[0], full(WILLINGNESS * VALUES, np.float32, LANES)
+    fraction = fill_draws(spins.draws, steps, first, position)[0]
+    top = full(WILLINGNESS * VALUES, np.float32, LANES)
     for step in range(steps):
         draw = draw_at(spins.draws, step, position)
         put(spins.allowances, step * LANES, where(draw < top, log_ratio(top, draw + fraction), -np.inf))
@@ -92,10 +111,16 @@ def take_steps(spins: FlatSpins, windows: Windows, window: int, first: int, site
 
 @inline
 def count_flips(spins: FlatSpins, windows: Windows, first: int) -> None:
-    """Count each lane's possible flips by the bin that they lead to: the broad histogram."""
-    row, sites = spins.words[first // 64], len(spins.model.adjacency.offsets) - 1
-    position, slope = load(spins.positions, 0, LANES), 2 * spins.model.unit / windows.axis.unit
-    here, band = convert(convert(position, np.int32), position), len(spins.counts) // 2
+    """Count each lane's possible flips by the bin that they lead to.
+
+    This is the broad histogram of de Oliveira, Penna and Herrmann (1996).
+    """
+    row = spins.words[first // 64]
+    sites = len(spins.model.adjacency.offsets) - 1
+    position = load(spins.positions, 0, LANES)
+    slope = 2 * spins.model.unit / windows.axis.unit
+    here = convert(convert(position, np.int32), position)
+    band = len(spins.counts) // 2
     lowest = highest = position
     spins.counts[:] = 0
     for start in range(0, sites, CHUNK):
@@ -117,16 +142,18 @@ def count_flips(spins: FlatSpins, windows: Windows, first: int) -> None:
 @inline
 def measure(spins: FlatSpins, windows: Windows, window: int, first: int) -> None:
     count_flips(spins, windows, first)
-    row, axis = spins.words[first // 64], windows.axis
+    row = spins.words[first // 64]
+    axis = windows.axis
     sites = len(spins.model.adjacency.offsets) - 1
     put(spins.magnetizations, 0, absolute(2 * count_up(row, 0, len(row), spins.spare) - sites))
     for lane in range(LANES):
-        index, group = int(spins.positions[lane]), (first + lane) % len(windows.trials)
-        cell = index + windows.bounds[window, 2]
+        index = int(spins.positions[lane])
+        group = (first + lane) % len(windows.trials)
+        cell = index + windows.bounds[window, SHIFT]
         excess = axis.origin + spins.positions[lane] * axis.unit - axis.centres[index]
         windows.trials[group, cell] += 1
         add_energy(windows, group, cell, excess)
-        windows.sums[group, cell, 2] += spins.magnetizations[(first + lane) % 64]
+        windows.sums[group, cell, MAGNETIZATION] += spins.magnetizations[(first + lane) % 64]
         for jump in range(len(spins.counts)):
             windows.flows[group, cell, jump] += spins.counts[jump, lane]
         lowest, highest = spins.extremes[0, lane], spins.extremes[1, lane]
@@ -135,13 +162,16 @@ def measure(spins: FlatSpins, windows: Windows, window: int, first: int) -> None
 
 @inline
 def tally_lanes(spins: FlatSpins, windows: Windows, exchange: Exchange, window: int, first: int, step: int) -> None:
-    improved, last_group = 0, len(windows.visits) - 1  # The number of groups is a power of two.
+    improved = 0
+    last_group = len(windows.visits) - 1  # The number of groups is a power of two.
     for lane in range(LANES):
-        slot, position = first + lane, spins.positions[lane]
-        tally(windows, exchange, window, slot, slot & last_group, int(position) + windows.bounds[window, 2], step)
+        slot = first + lane
+        position = spins.positions[lane]
+        tally(windows, exchange, window, slot, slot & last_group, int(position) + windows.bounds[window, SHIFT], step)
         energy = windows.axis.origin + position * windows.axis.unit
-        if energy < windows.best_energy[slot]:
-            windows.best_energy[slot], exchange.listed[improved] = energy, slot
+        if energy < windows.best_energies[slot]:
+            windows.best_energies[slot] = energy
+            exchange.listed[improved] = slot
             improved += 1
     if improved:
         replicas.keep(spins, exchange.listed[:improved])
@@ -149,12 +179,13 @@ def tally_lanes(spins: FlatSpins, windows: Windows, exchange: Exchange, window: 
 
 @replicas.wander.register(FlatSpins)
 def wander(spins: FlatSpins, windows: Windows, exchange: Exchange, window: int, steps: int, done: int) -> None:
-    axis, sites = windows.axis, len(spins.model.adjacency.offsets) - 1
+    axis = windows.axis
+    sites = len(spins.model.adjacency.offsets) - 1
     for first in range(window * windows.walkers, (window + 1) * windows.walkers, LANES):
         position = (load(spins.bond_energy, first, LANES) - axis.origin) * (1 / axis.unit)
         # Rounding must not put a walker that sits on an edge outside its window.
-        low, high = windows.bounds[window, 0], windows.bounds[window, 1]
-        position = where(position > low, where(position < high, position, high - 1e-9), low)
+        low, high = windows.bounds[window, FIRST], windows.bounds[window, STOP]
+        position = where(position > low, where(position < high, position, high - JUST_INSIDE), low)
         put(spins.positions, 0, convert(position, spins.positions))
         step = done
         while step < done + steps:
@@ -163,7 +194,7 @@ def wander(spins: FlatSpins, windows: Windows, exchange: Exchange, window: int, 
             step += count
             if step % spins.tally_every == 0:
                 tally_lanes(spins, windows, exchange, window, first, step)
-            if step % spins.count_every == 0 and windows.schedule[window, PHASE] != SCOUTING:
+            if step % spins.count_every == 0 and windows.schedule[window].phase != Phase.SCOUTING:
                 measure(spins, windows, window, first)
         position = convert(load(spins.positions, 0, LANES), np.float64)
         put(spins.bond_energy, first, position * axis.unit + axis.origin)

@@ -10,7 +10,7 @@ from hpctherm.simd.jit import inline
 from hpctherm.simd.random import keyed_draw
 from hpctherm.simd.vector import full, load, put, to_word
 from hpctherm.spins.ising.lanes import Adjacency
-from hpctherm.spins.ising.thermal.probes import difference
+from hpctherm.spins.ising.words import difference
 
 
 class Clusters(NamedTuple):

@@ -1,63 +1,140 @@
-"""Ising replicas at fixed temperatures: choosing the kernel and the moves for a job."""
+"""Ising replicas on a ladder of temperatures."""
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from hpctherm.analysis.jackknife import Estimate
 from hpctherm.analysis.mixing import stuck_bits
+from hpctherm.analysis.unseen import Excitations
 from hpctherm.core.patch import Patch, round_up
-from hpctherm.core.state import Arrays
-from hpctherm.core.trace import by_replica
+from hpctherm.core.trace import Traces
 from hpctherm.errors import InputError
 from hpctherm.graphs.ising import Ising
 from hpctherm.job.methods import Tempering
-from hpctherm.simd.vector import aligned
+from hpctherm.methods.tempering.estimates.record import Record
+from hpctherm.methods.tempering.family import Observable
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.lane_type import LaneType
-from hpctherm.spins.ising.thermal.bits import MAX_DEGREE, WORDS
-from hpctherm.spins.ising.thermal.dense import SPAN
-from hpctherm.spins.ising.thermal.probes import QUICK, QUICK_IN_FIELD, THOROUGH, THOROUGH_IN_FIELD
+from hpctherm.spins.ising.thermal.bits import WORDS
+from hpctherm.spins.ising.thermal.choice import KernelChoice
+from hpctherm.spins.ising.thermal.observables import observables_of
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
 
-TABLE_SIZES = 3, 6, 10  # Past ten levels, computing a threshold is quicker than counting.
-BIT_KERNEL_SAMPLES = 16
 CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level cache holds.
-DENSE_DEGREE = 125  # Plus 0.35 times the sites: where keeping local fields beats summing them.
+MOST_PADDING = 1.2  # Lanes for each slot, when large samples do not share vectors.
+BIT_UPDATE_COST, USUAL_DEGREE = 0.2, 20  # Beside an update in lanes, whose cost grows with the degree past this.
 FREEZING = 1.6  # Beta times the RMS local field, where a cubic glass has lost half the spread of its energy.
 WATCHED_IN_ONE, WATCHED_IN_MANY = 512, 64  # Products of spins that are traced, in each sample.
+TRACES_AT_ONCE = 2**16  # It bounds the memory of the check on mixing.
+FROZEN_CLUSTER = 6  # Spins that one unseen event may turn over, where no hotter rung has shown the usual ones.
+EXPONENT_ERROR = 1e-5  # What rounding may do to the log of an acceptance ratio.
+# Cluster moves save more time than they cost only on planar lattices; see the clusters benchmark.
+WOLFF_SIDE, CRITICAL_BETAS = 48, (0.27, 0.5)  # The range holds the triangular and the square ferromagnet's.
+HOUDAYER_SIDE, HOUDAYER_BETA = 20, 1.5
 
 
-class ThermalSpins(SpinFamily):
-    in_series = 1
+class LadderSpins(SpinFamily):
+    """What tempering and the search have in common. Each of them sets the first three attributes."""
+
+    choice: KernelChoice
+    clusters: str
+    samples: int
+    observables: Sequence[Observable] = ()
+    trace_bytes = 0
+
+    @property
+    def kernel(self) -> str:
+        summing = self.choice.describe()
+        return summing if self.clusters == "none" else f"{summing}, with {self.clusters.title()} clusters"
+
+    @property
+    def sample_group(self) -> int:
+        return 64 if self.choice.uses_bits else 1
+
+    @property
+    def slots_per_rank(self) -> int:
+        return 64 * WORDS if self.choice.uses_bits else 64
+
+    @property
+    def update_cost(self) -> float:
+        return BIT_UPDATE_COST if self.choice.uses_bits else max(1, self.graph.degrees.mean() / USUAL_DEGREE)
+
+    def memory(self, slots: float, blocks: int) -> float:
+        per_lane = 0 if self.model.samples == 1 else 1 if self.choice.uses_bits else 64
+        tables = 100.0 * self.size + len(self.graph.bonds) * (80.0 + 24 * per_lane * blocks)
+        bits_a_spin = 34.0 if self.choice.is_dense else 2.0  # The present and the best, and perhaps a kept field.
+        return tables + bits_a_spin * slots * self.packed_size
+
+
+class ThermalSpins(LadderSpins):
+    why_relative = "ln_z is relative to the hottest rung, which is too far from beta = 0; lower beta_min"
 
     def __init__(self, model: Ising, settings: Tempering) -> None:
         if settings.move:
             raise InputError("tempering.move is for continuous systems; an Ising model flips spins")
         super().__init__(model)
-        self.samples, self.copies = model.samples, settings.copies
-        self.has_field = bool(model.fields.any())
-        self.overlap_levels = (model.size + 1) * (settings.copies > 1)
-        self.is_gaussian = model.disorder is not None and model.disorder.kind == "gaussian"
-        self.is_ferro = bool(np.all(model.couplings > 0)) and model.disorder is None
-        self.choose_observables()
+        self.settings = settings
+        self.samples = model.samples
+        self.choice = KernelChoice(self, self.is_single_enough, settings.points[-1])
+        self.clusters = self.choose_clusters()
+        self.copy_group = 2 if self.clusters == "houdayer" else 1
+        self.observables = observables_of(self, settings.copies)
         self.trace_bytes = (WATCHED_IN_ONE if self.samples == 1 else WATCHED_IN_MANY) // 8
-        self.choose_arithmetic(settings)
-        few_neighbours = self.graph.degrees.max() <= MAX_DEGREE
-        self.uses_bits = (
-            self.samples >= BIT_KERNEL_SAMPLES and self.lane.is_integer and few_neighbours and not self.has_field
-        )
-        self.sample_unit, self.slots_per_rank = (64, 64 * WORDS) if self.uses_bits else (1, 64)
-        self.update_cost = 0.2 if self.uses_bits else max(1, self.graph.degrees.mean() / 20)
-        self.levels, self.step = self.table_levels()
-        self.clusters = self.choose_clusters(settings)
 
-    def choose_observables(self) -> None:
-        quick: tuple[str, ...] = QUICK + QUICK_IN_FIELD if self.has_field else QUICK
-        thorough: tuple[str, ...] = THOROUGH + THOROUGH_IN_FIELD if self.has_field else THOROUGH
-        self.observables, self.quick = quick + thorough, len(quick)
-        self.copies_needed = dict.fromkeys(THOROUGH, 2) | dict.fromkeys(("wave_real", "wave_imaginary"), 1)
-        self.copies_needed |= {"wave": 1 if self.is_ferro else 2, "replicon": 4, "replicon_wave": 4}
+    def is_single_enough(self, strongest: float) -> bool:
+        field = max(self.settings.scales) * strongest + np.abs(self.model.fields).max()
+        return bool(2 * self.settings.points[-1] * field * 2.0**-24 < EXPONENT_ERROR)
+
+    def choose_clusters(self) -> str:
+        wanted, couplings = self.settings.clusters, self.model.couplings
+        uniform = len(couplings) and np.all(couplings == couplings[0]) and not (self.has_field or self.model.disorder)
+        if wanted == "wolff" and not uniform:
+            raise InputError('tempering.clusters = "wolff" needs equal couplings and no field')
+        if wanted != "auto":
+            return wanted
+        hottest, *_, coldest = self.settings.points
+        side = min(self.model.shape) if len(self.model.shape) == 2 else 0
+        if uniform and side >= WOLFF_SIDE and coldest > CRITICAL_BETAS[0] and hottest < CRITICAL_BETAS[1]:
+            return "wolff"
+        is_cold_glass = self.model.disorder is not None and coldest >= HOUDAYER_BETA and not self.choice.uses_bits
+        return "houdayer" if is_cold_glass and side >= HOUDAYER_SIDE and self.settings.copies > 1 else "none"
+
+    def widths(self, samples: int, slots_a_sample: int) -> list[int]:
+        """Small samples share vectors; large ones only as far as fills the lanes."""
+        if self.choice.uses_bits:
+            return [64] * -(-samples // 64)
+        widest = 64
+        if 128 * len(self.graph.bonds) * np.dtype(self.choice.lane.dtype).itemsize > CACHED_COUPLINGS:
+            slots = [slots_a_sample * 2**k for k in range(7)]
+            widest = next(2**k for k, count in enumerate(slots) if round_up(count, 64) <= MOST_PADDING * count)
+        return [widest] * (samples // widest) + [2**k for k in range(6) if samples % widest >> k & 1]
+
+    def store(self, patch: Patch, terms: np.ndarray, seed: int) -> ThermalSpinStore:
+        columns = [self.model.couplings_of(patch.samples.start + lane) for lane in range(patch.width)]
+        couplings = columns[0] if patch.width == 1 else np.stack(columns * (64 // patch.width), axis=1)
+        return ThermalSpinStore(self.choice, self.clusters, couplings, self.watched, patch, terms, seed)
+
+    def thermal_length(self, hottest: float, coldest: float) -> float:
+        """The spread of the energy is exact at beta = 0, and falls about as 1 / (1 + (beta / freezing)^2)."""
+        freezing = FREEZING / self.typical_field
+        return self.spread_at_zero(1) * freezing * (math.atan(coldest / freezing) - math.atan(hottest / freezing)) / 2
+
+    def spread_at_zero(self, scale: float) -> float:
+        couplings, fields = self.model.couplings, self.model.fields
+        return math.sqrt(scale**2 * (couplings @ couplings) + fields @ fields)
+
+    def log_allowed_share(self, record: Record) -> Estimate:
+        """Every state has a finite energy."""
+        return Estimate(np.zeros(()), np.zeros(()))
+
+    def excitations(self, record: Record) -> Excitations:
+        model, scale = self.model, record.grid.scales[-1]
+        dearest = 2 * (scale * model.strengths().max() + np.abs(model.fields).max())
+        is_all_cold = record.grid.betas[0] * dearest > np.log(record.count("energy")) / 2
+        total = scale * np.abs(model.couplings).sum() + np.abs(model.fields).sum()
+        return Excitations(dearest, min(FROZEN_CLUSTER, model.size) if is_all_cold else 1, model.size, 1e-15 * total)
 
     @functools.cached_property
     def watched(self) -> np.ndarray:
@@ -76,115 +153,7 @@ class ThermalSpins(SpinFamily):
             pairs.append(np.column_stack([sites, sites]))
         return np.concatenate(pairs)
 
-    def stuck(self, state: Arrays) -> tuple[np.ndarray, str]:
-        at_once = max(2**16 // state["trace_labels"][:, 0, :, 0].size, 1)  # Samples; it bounds the memory.
-        parts = (by_replica(state, slice(first, first + at_once)) for first in range(0, self.samples, at_once))
+    def stuck(self, traces: Traces) -> tuple[np.ndarray, str]:
+        at_once = max(TRACES_AT_ONCE // traces.trace_labels[:, 0, :, 0].size, 1)
+        parts = (traces.by_replica(slice(first, first + at_once)) for first in range(0, self.samples, at_once))
         return np.concatenate([stuck_bits(part).any(axis=-1) for part in parts]), "spins"
-
-    def choose_arithmetic(self, settings: Tempering) -> None:
-        """Set the type in which fields are summed, whether they are kept, and the precision of thresholds."""
-        model, degrees = self.model, self.graph.degrees
-        # Samples that are yet to be drawn get a generous bound.
-        strongest = float(3.5 * degrees.max() if self.is_gaussian and self.samples > 1 else model.strengths().max())
-        single = self.is_single_enough(settings, strongest)
-        self.lane = LaneType.choose(model.couplings, strongest, single, may_be_whole=not self.is_gaussian)
-        drift = 1e-3 if self.lane.dtype is np.float32 else 1e-9
-        self.is_dense = bool(not model.shape and degrees.mean() >= DENSE_DEGREE + 0.35 * model.size)
-        if self.is_dense and not self.lane.is_integer:
-            # Kept fields must be integers. Rounding each coupling errs like a random walk over the neighbours.
-            self.is_dense = self.is_single_enough(settings, strongest * math.sqrt(degrees.max()) / 2**7)
-            if self.is_dense:
-                self.lane, drift = LaneType(np.int32, strongest / 2**30, 2**30), max(drift, 1e-5)
-        self.tolerance = drift * (np.abs(model.couplings).sum() + np.abs(model.fields).sum())
-        if self.has_field:
-            single = single and 1e-12 < settings.points[-1] * self.lane.unit < 1e12
-        self.precision = np.float32 if single or (self.lane.is_integer and not self.has_field) else np.float64
-
-    @property
-    def kernel(self) -> str:
-        summing = f"{np.dtype(self.lane.dtype).name} {'local fields' if self.is_dense else 'lanes'}"
-        moves = f", with {self.clusters.title()} clusters" * (self.clusters != "none")
-        return ("a bit a spin" if self.uses_bits else summing) + moves
-
-    def is_single_enough(self, settings: Tempering, strongest: float) -> bool:
-        """Return whether float32 leaves every exponent right to 1e-5."""
-        exponent = 2 * settings.points[-1] * (max(settings.scales) * strongest + np.abs(self.model.fields).max())
-        return bool(exponent * 2.0**-24 < 1e-5)
-
-    def table_levels(self) -> tuple[np.ndarray, int]:
-        """Return the positive values of the bond field, if they are few, and the step between them."""
-        if self.lane.dtype is np.int8 and not self.has_field:
-            parities = np.unique(self.lane.in_units(self.model.strengths()) % 2)
-            step = 2 if len(parities) == 1 else 1
-            for count in TABLE_SIZES:
-                levels = (1 if parities.any() else 2) + step * np.arange(count)
-                if levels[-1] >= self.lane.reach:
-                    return levels, step
-        return np.zeros(0), 1
-
-    def choose_clusters(self, settings: Tempering) -> str:
-        wanted, couplings = settings.clusters, self.model.couplings
-        uniform = len(couplings) and np.all(couplings == couplings[0]) and not (self.has_field or self.model.disorder)
-        if wanted == "wolff" and not uniform:
-            raise InputError('tempering.clusters = "wolff" needs equal couplings and no field')
-        if wanted != "auto":
-            return wanted
-        # Elsewhere the moves cost more time than they save; see the clusters benchmark.
-        shape, (hottest, *_, coldest) = self.model.shape, settings.points
-        if len(shape) == 2 and uniform and min(shape) >= 48 and hottest < 0.5 and coldest > 0.27:
-            return "wolff"
-        is_cold_glass = self.model.disorder is not None and coldest >= 1.5 and not self.uses_bits
-        return "houdayer" if len(shape) == 2 and min(shape) >= 20 and is_cold_glass and self.copies > 1 else "none"
-
-    def widths(self, samples: int, chains: int) -> list[int]:
-        """Small samples share vectors; large ones only as far as fills the lanes."""
-        if self.uses_bits:
-            return [64] * -(-samples // 64)
-        widest = 64
-        if 128 * len(self.graph.bonds) * np.dtype(self.lane.dtype).itemsize > CACHED_COUPLINGS:
-            widest = next(2**k for k in range(7) if round_up(chains * 2**k, 64) <= 1.2 * chains * 2**k)
-        return [widest] * (samples // widest) + [2**k for k in range(6) if samples % widest >> k & 1]
-
-    def thermal_length(self, hottest: float, coldest: float) -> float:
-        """The spread of the energy is exact at beta = 0, and falls about as 1 / (1 + (beta / freezing)^2)."""
-        bonds, fields = (float(terms @ terms) for terms in (self.model.couplings, self.model.fields))
-        freezing = FREEZING / (math.sqrt((2 * bonds + fields) / self.size) or 1.0)
-        return (
-            math.sqrt(bonds + fields) * freezing * (math.atan(coldest / freezing) - math.atan(hottest / freezing)) / 2
-        )
-
-    def memory(self, slots: float, blocks: int) -> float:
-        per_lane = 0 if self.samples == 1 else 1 if self.uses_bits else 64
-        return (
-            100.0 * self.size
-            + len(self.graph.bonds) * (80.0 + 24 * per_lane * blocks)
-            + (2.0 + 32 * self.is_dense) * slots * self.packed_size
-        )
-
-    def store(self, patch: Patch, terms: np.ndarray, seed: int) -> ThermalSpinStore:
-        return ThermalSpinStore(self, patch, terms, seed)
-
-    def couplings(self, patch: Patch) -> np.ndarray:
-        if patch.width == 1:
-            return self.model.couplings_of(patch.samples.start)
-        first = patch.samples.start
-        columns = [self.model.couplings_of(sample) for sample in range(first, first + patch.width)]
-        return np.stack(columns * (64 // patch.width), axis=1)
-
-    @functools.cached_property
-    def matrix(self) -> np.ndarray:
-        """2 J, in the lane type."""
-        # One more cache line keeps the rows of a tile from competing for a few sets of the cache.
-        padded = round_up(self.size, SPAN) + 64 // np.dtype(self.lane.dtype).itemsize
-        matrix, (i, j) = aligned((self.size, padded), self.lane.dtype), self.graph.bonds.T
-        matrix[i, j] = matrix[j, i] = self.lane.cast(2 * self.lane.in_units(self.model.couplings))
-        return matrix
-
-    @functools.cached_property
-    def planes(self) -> np.ndarray:
-        shape = self.model.shape
-        if not shape or max(shape) < 2:
-            return np.zeros((0, 0, 0), np.uint32)
-        sites, side = self.graph.position.reshape(shape), max(shape)
-        axes = [axis for axis, length in enumerate(shape) if length == side]
-        return np.ascontiguousarray(np.sort([np.moveaxis(sites, axis, 0).reshape(side, -1) for axis in axes]))

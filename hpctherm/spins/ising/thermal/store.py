@@ -1,103 +1,87 @@
 """A store of Ising replicas at fixed temperatures, laid out for the kernel that its job chose."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hpctherm.core.patch import Patch, round_up, to_words
-from hpctherm.core.state import Arrays
-from hpctherm.simd.binding import Bound, empty_argument
+from hpctherm.core.state import State
 from hpctherm.simd.draws import CHUNK, make_draws
 from hpctherm.simd.random import Purpose, keys
 from hpctherm.simd.vector import aligned
-from hpctherm.spins.ising.family import SpinStore, make_streams
+from hpctherm.spins.ising.family import SpinStore, Streams, make_streams
 from hpctherm.spins.ising.graph import Graph
 from hpctherm.spins.ising.thermal.bits import WORDS, Bits
+from hpctherm.spins.ising.thermal.choice import KernelChoice
 from hpctherm.spins.ising.thermal.clusters import Clusters
 from hpctherm.spins.ising.thermal.dense import Dense
-from hpctherm.spins.ising.thermal.probes import Probes, Replicon
-from hpctherm.spins.ising.thermal.sweep import Spins, Sweeper, bind_sweep
+from hpctherm.spins.ising.thermal.probes import Probe, make_probe
+from hpctherm.spins.ising.thermal.sweep import Spins, Sweeper
 from hpctherm.spins.ising.thresholds import Logistic, Table
-from hpctherm.spins.ising.words import STRETCH, pack_spins
+from hpctherm.spins.ising.words import pack_spins
 
-if TYPE_CHECKING:
-    from hpctherm.spins.ising.thermal.family import ThermalSpins
-
-CLUSTER_SWEEPS = 8
+CLUSTER_SWEEPS = 8  # Between cluster moves, each of which costs about as much as that many sweeps.
 
 
 class ThermalSpinStore(SpinStore):
-    def __init__(self, family: "ThermalSpins", patch: Patch, terms: np.ndarray, seed: int) -> None:
-        self.family, graph, couplings = family, family.graph, family.couplings(patch)
-        if family.uses_bits:
+    def __init__(
+        self,
+        choice: KernelChoice,
+        clusters: str,
+        couplings: np.ndarray,
+        watched: np.ndarray,
+        patch: Patch,
+        terms: np.ndarray,
+        seed: int,
+    ) -> None:
+        """`couplings` is [bond], or [bond][64] where lanes hold different samples. `watched` are pairs of sites."""
+        self.choice = choice
+        self.watched = watched
+        graph = choice.spins.graph
+        if choice.uses_bits:
             negative = to_words(couplings < 0).ravel()
             model: Any = bit_model(graph, negative)
-            super().__init__(graph, patch, terms, lambda: signs(negative), family.tolerance, seed)
+            super().__init__(graph, patch, terms, lambda: signs(negative), choice.tolerance, seed)
             rung, copy, sample = patch.locate(64 * np.arange(round_up(patch.slots // 64, WORDS)))
             rule_streams = make_streams(keys(seed, Purpose.SWEEP, rung, copy, sample))
         else:
-            model = dense_model(family, patch) if family.is_dense else graph.lanes(couplings, family.lane, patch.slots)
-            super().__init__(graph, patch, terms, lambda: couplings, family.tolerance, seed)
+            model = dense_model(choice, patch) if choice.is_dense else graph.lanes(couplings, choice.lane, patch.slots)
+            super().__init__(graph, patch, terms, lambda: couplings, choice.tolerance, seed)
             rule_streams = self.streams
         self.sweeper = Sweeper(
             patch.slots,
             *self.terms,
             self.words,
             graph.bonds,
-            couplings=np.zeros(0) if family.uses_bits else couplings,
+            couplings=np.zeros(0) if choice.uses_bits else couplings,
             fields=self.fields,
             model=model,
             rule=self.make_rule(rule_streams),
-            clusters=None if family.clusters == "none" else self.make_clusters(seed),
+            clusters=None if clusters == "none" else self.make_clusters(clusters == "wolff", seed),
         )
-        room = empty_argument()
-        self.data = Spins(
-            patch.slots,
-            *self.terms,
-            self.words,
-            self.best,
-            masks=np.zeros(len(self.words), np.uint64),
-            sweep=Bound(bind_sweep(self.sweeper, room), room),
-            model=model if family.is_dense else None,
-            probes=self.make_probes(),
+        masks = np.zeros(len(self.words), np.uint64)
+        self.replicas = Spins(
+            patch.slots, *self.terms, self.words, self.best, masks, model if choice.is_dense else None
         )
         self.refresh()
 
     def make_rule(self, streams: np.ndarray) -> Any:
-        family, count = self.family, streams.shape[1]
-        if levels := len(family.levels):
+        choice, count = self.choice, streams.shape[1]
+        if levels := len(choice.levels):
             chances, limits = aligned((levels, count), np.uint32), aligned((levels, 64, 2), np.int16)
-            return Table(streams, (0,) * levels, family.step, chances, limits)
+            return Table(streams, (0,) * levels, choice.step, chances, limits)
         fields = None
-        if family.has_field:
-            fields = np.append(self.graph.fields / family.lane.unit, 0).astype(family.precision)
-        spread, pull = aligned((2, count), family.precision)
+        if choice.spins.has_field:
+            fields = np.append(self.graph.fields / choice.lane.unit, 0).astype(choice.precision)
+        spread, pull = aligned((2, count), choice.precision)
         return Logistic(make_draws(streams), spread, pull, fields)
 
-    def make_probes(self) -> Probes:
-        patch, planes = self.patch, self.family.planes
-        rung, copy, _ = patch.coordinates
-        angles = 2 * np.pi * np.arange(planes.shape[1]) / max(planes.shape[1], 1)
-        replicon = None
-        if self.family.has_field:
-            leads = to_words((copy < patch.copies - 3) & (rung < patch.rungs.stop))
-            replicon = Replicon(leads, aligned((2, self.graph.padded), np.uint64))
-        return Probes(
-            self.graph.sites,
-            self.graph.bonds,
-            paired=to_words((copy < patch.copies - 1) & (rung < patch.rungs.stop)),
-            copy_offset=patch.width,
-            planes=planes,
-            phases=np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32),
-            wave_of_spins=self.family.is_ferro,
-            differ=aligned(self.graph.padded, np.uint64),
-            gathered=aligned(max(STRETCH, planes.shape[2]), np.uint64),
-            spare=aligned(24, np.uint64),
-            replicon=replicon,
-        )
+    def probe(self, values: np.ndarray, copies: int = 1) -> Probe:
+        """Lay the spins out for an observable, each of whose values needs so many copies."""
+        return make_probe(self.graph, self.patch, self.words, values, copies)
 
-    def make_clusters(self, seed: int) -> Clusters:
-        patch, graph, wolff = self.patch, self.graph, self.family.clusters == "wolff"
+    def make_clusters(self, wolff: bool, seed: int) -> Clusters:
+        patch, graph = self.patch, self.graph
         rung, copy, _ = patch.coordinates
         return Clusters(
             graph.adjacency,
@@ -110,7 +94,7 @@ class ThermalSpinStore(SpinStore):
             bond_of=graph.bond_of,
             draws=make_draws(self.streams),
             refusal=np.zeros(patch.padded, np.float32),
-            antiferro=np.uint64(0 if self.family.is_ferro else 2**64 - 1),
+            antiferro=np.uint64(0 if self.choice.spins.is_ferro else 2**64 - 1),
             open_bonds=np.zeros(len(graph.bonds), np.uint64),
             differ=aligned(graph.padded, np.uint64),
             member=aligned(graph.padded, np.uint64),
@@ -119,18 +103,18 @@ class ThermalSpinStore(SpinStore):
         )
 
     def heat(self, betas: np.ndarray, scales: np.ndarray, tuning: bool) -> None:
-        rule, unit = self.sweeper.rule, self.family.lane.unit
+        rule, unit = self.sweeper.rule, self.choice.lane.unit
         slope = 2 * betas * scales * unit
         if self.sweeper.clusters:
             self.sweeper.clusters.refusal[:] = np.exp(-slope)
-        if self.family.uses_bits:
+        if self.choice.uses_bits:
             slope = betas = np.resize(slope[::64], rule.streams.shape[1])
         if isinstance(rule, Table):
-            rarity = np.exp(-np.outer(self.family.levels, slope))
+            rarity = np.exp(-np.outer(self.choice.levels, slope))
             rule.chances[:] = np.rint(2.0**32 * rarity / (1 + rarity))
         else:
             # Held inside the range of the type, so that beta = 0 gives a huge threshold and never a NaN.
-            limit = float(np.finfo(self.family.precision).max) ** 0.6
+            limit = float(np.finfo(self.choice.precision).max) ** 0.6
             rule.spread[:] = 1 / np.clip(slope, 1 / limit, limit)
             rule.pull[:] = -np.minimum(2 * betas * unit, limit)
 
@@ -139,22 +123,26 @@ class ThermalSpinStore(SpinStore):
 
     def features(self) -> np.ndarray:
         """Return a bit for each watched pair of sites."""
-        (first, second), size = self.family.watched.T, self.family.trace_bytes
+        first, second = self.watched.T
+        size = round_up(max(len(first), 1), 64) // 8
         products = np.zeros((len(self.words), 8 * size), np.uint64)
-        products[:, : len(first)] = self.words[:, first] ^ np.where(
-            first == second, np.uint64(0), self.words[:, second]
-        )
+        partners = np.where(first == second, np.uint64(0), self.words[:, second])
+        products[:, : len(first)] = self.words[:, first] ^ partners
         packed = np.empty((self.patch.slots, size), np.uint8)
         pack_spins(products, np.arange(self.patch.slots), packed.ravel())
         return packed
 
-    def views(self) -> Arrays:
-        if not self.family.uses_bits:
-            return super().views()
+    def tuned(self) -> list[State]:
+        return []
+
+    def by_slot(self) -> list[State]:
+        if not self.choice.uses_bits:
+            return super().by_slot()
         # A word's one stream stands in the state once for each of its samples.
         patch, streams = self.patch, self.sweeper.rule.streams
-        shape, step = (len(patch.rungs), len(patch.samples), patch.copies, 4), streams.itemsize
-        return {"streams": np.ndarray(shape, np.uint32, streams, 0, (patch.copies * step, 0, step, streams.strides[0]))}
+        shape = len(patch.rungs), len(patch.samples), patch.copies, 4
+        strides = patch.copies * streams.itemsize, 0, streams.itemsize, streams.strides[0]
+        return [Streams(np.ndarray(shape, np.uint32, streams, 0, strides))]
 
 
 def signs(negative: np.ndarray) -> np.ndarray:
@@ -175,16 +163,18 @@ def bit_model(graph: Graph, negative: np.ndarray) -> Bits:
     )
 
 
-def dense_model(family: "ThermalSpins", patch: Patch) -> Dense:
-    units, dtype, padded = family.lane.in_units(family.model.couplings), family.lane.dtype, family.matrix.shape[1]
+def dense_model(choice: KernelChoice, patch: Patch) -> Dense:
+    units = choice.lane.in_units(choice.spins.model.couplings)
+    dtype = choice.lane.dtype
+    padded = choice.matrix.shape[1]
     fields = aligned((patch.padded, padded), dtype)
-    fields[:] = family.lane.cast(-sum(np.bincount(ends, units, padded) for ends in family.graph.bonds.T))
+    fields[:] = choice.lane.cast(-sum(np.bincount(ends, units, padded) for ends in choice.spins.graph.bonds.T))
     return Dense(
-        family.matrix,
-        family.lane.unit,
+        choice.matrix,
+        choice.lane.unit,
         fields,
         row_of=np.arange(patch.padded),
-        known=aligned((patch.padded // 64, family.graph.padded), np.uint64),
+        known=aligned((patch.padded // 64, choice.spins.graph.padded), np.uint64),
         thresholds=aligned((CHUNK, 64), dtype),
         by_lane=aligned((64, CHUNK), dtype),
         near=aligned((64, CHUNK), dtype),

@@ -7,8 +7,8 @@ import numpy as np
 
 from hpctherm.analysis.jackknife import from_replicates, replicates
 from hpctherm.core.entries import Entries, Entry, estimate
-from hpctherm.methods.tempering.rare_states import RareStates
-from hpctherm.methods.tempering.record import Record
+from hpctherm.methods.tempering.estimates.rare_states import RareStates
+from hpctherm.methods.tempering.estimates.record import Record
 
 RUNG = ("rung",)
 
@@ -25,6 +25,9 @@ class Measured(NamedTuple):
 
     def widened(self, allowance: Any) -> "Measured":
         return self._replace(error=np.hypot(self.error, allowance))
+
+    def times(self, factor: float) -> "Measured":
+        return Measured(factor * self.replicates, factor * self.error)
 
 
 def identity(mean: np.ndarray) -> np.ndarray:
@@ -51,17 +54,17 @@ def bare(found: Measured) -> Measured:
 
 def thermal_error(record: Record, found: Measured) -> np.ndarray:
     """Return the error that the average over samples would have if the same samples were run again."""
-    variance = np.sum(found.error**2, axis=1) / record.family.samples**2
-    if record.family.uses_bits:  # Samples that share draws have a little noise in common.
+    variance = np.sum(found.error**2, axis=1) / record.samples**2
+    if record.sample_group > 1:  # Samples that share draws have a little noise in common.
         together = from_replicates(found.replicates.mean(axis=-1), in_time=True).error ** 2
         # They may also all miss the same rare event.
-        missed = np.mean(found.error**2 - bare(found).error ** 2, axis=1) / -(-record.family.samples // 64)
+        missed = np.mean(found.error**2 - bare(found).error ** 2, axis=1) / -(-record.samples // record.sample_group)
         variance = np.maximum(variance, together + missed)
     return np.sqrt(variance)
 
 
 def averaged(record: Record, name: str, description: str, found: Measured) -> Entries:
-    samples = record.family.samples
+    samples = record.samples
     value = np.where(np.isnan(found.error) & (record.bins > 1), np.nan, found.value)
     if samples == 1:
         return estimate(f"results/{name}", value[:, 0], found.error[:, 0], description, RUNG)
@@ -75,7 +78,7 @@ def averaged(record: Record, name: str, description: str, found: Measured) -> En
 
 def replicates_of_average(record: Record, found: Measured) -> np.ndarray:
     """Return [replicate][rung] values for a ratio of averages. They leave out one sample each, or else one time bin."""
-    return found.replicates[..., 0] if record.family.samples == 1 else replicates(found.value.T, 1)
+    return found.replicates[..., 0] if record.samples == 1 else replicates(found.value.T, 1)
 
 
 def kept_replicates(name: str, description: str, values: np.ndarray, error: np.ndarray) -> Entries:

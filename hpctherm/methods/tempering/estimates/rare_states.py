@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpctherm.methods.tempering.record import Record
+from hpctherm.methods.tempering.estimates.record import Record
 
 NEGLIGIBLE = 1e-3  # A state is left out if the whole run expects it less often than this.
 BURST = 8  # About how many measurements one visit lasts, as its replica lingers on the rungs nearby.
@@ -15,7 +15,7 @@ MOST_POINTS = 2**20  # Of the series, over all the hotter rungs that are consult
 class Sightings(NamedTuple):
     """Points of the series that are rarer on a colder rung."""
 
-    cell: np.ndarray  # That rung and the sample, as one index.
+    target: np.ndarray  # That rung and the sample, as one index.
     chance: np.ndarray  # The share of that rung's weight that the point stands for.
     moments: dict[str, np.ndarray]
 
@@ -31,9 +31,7 @@ class RareStates:
 
     def sight(self, distance: int) -> Sightings:
         record, step = self.record, distance * len(self.record.grid.scales)
-        series = record.series[:-step].reshape(
-            record.grid.rungs - step, record.family.samples, -1, record.series.shape[-1]
-        )
+        series = record.series[:-step].reshape(record.grid.rungs - step, record.samples, -1, record.series.shape[-1])
         gap = (record.grid.beta[step:] - record.grid.beta[:-step])[:, None]
         offset = self.ln_z[:-step] - self.ln_z[step:] - gap * record.reference[:-step]
         log_weights = offset[..., None] - gap[..., None] * series[..., 0]
@@ -41,15 +39,13 @@ class RareStates:
         rung, sample, _ = np.nonzero(chosen)
         energy, *observed = series[chosen].T
         energy = energy + record.reference[rung, sample] - record.reference[rung + step, sample]
-        moments = {"energy": energy, "energy2": energy**2} | dict(
-            zip(record.family.observables, observed, strict=False)
-        )
-        if (total := moments.get("magnetization")) is not None:
-            square = total * total
-            moments |= {"magnetization_abs": np.abs(total), "magnetization2": square}
-            moments |= {"magnetization3": square * total, "magnetization4": square * square}
-        cell = (rung + step) * record.family.samples + sample
-        return Sightings(cell, np.exp(log_weights[chosen]) / series.shape[2], moments)
+        moments = {"energy": energy, "energy2": energy**2} | dict(zip(record.series_names, observed, strict=True))
+        for name, row in record.rows.items():
+            if row.from_series:
+                source, formula = row.from_series
+                moments[name] = formula(moments[source])
+        target = (rung + step) * record.samples + sample
+        return Sightings(target, np.exp(log_weights[chosen]) / series.shape[2], moments)
 
     def error(self, formula: Callable[..., Any], names: tuple[str, ...]) -> np.ndarray:
         """Return the least error of a formula of means, as [rung][sample]."""
@@ -57,13 +53,13 @@ class RareStates:
         if set(names) <= set(self.sightings[0].moments):
             means = [self.record.mean(name) for name in names]
             slopes = [slope(formula, means, index).ravel() for index in range(len(names))]
-            for cell, chance, moments in self.sightings:
+            for target, chance, moments in self.sightings:
                 effect = sum(
-                    each[cell] * (moments[name] - mean.ravel()[cell])
+                    each[target] * (moments[name] - mean.ravel()[target])
                     for name, mean, each in zip(names, means, slopes, strict=True)
                 )
                 weighted = chance * effect**2
-                second, fourth = (np.bincount(cell, each, len(variance)) for each in (weighted, weighted * effect**2))
+                second, fourth = (np.bincount(target, each, len(variance)) for each in (weighted, weighted * effect**2))
                 # Many visits scatter as independent ones would; few are far from Gaussian, and come in bursts.
                 few = np.fmin(BURST**2 * fourth / second / self.count, BURST * second)
                 variance = np.fmax(variance, (second + few) / self.count)

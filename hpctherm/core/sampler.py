@@ -1,0 +1,64 @@
+"""What every method does alike: counting its rounds, and moving its state to rank 0 and back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from hpctherm.core.population import Population
+from hpctherm.core.state import Arrays, State
+from hpctherm.core.team import Team
+from hpctherm.simd.random import Purpose, keys
+
+AnyCommon = TypeVar("AnyCommon", bound=State)
+AnyPopulation = TypeVar("AnyPopulation", bound=Population)
+
+
+@dataclass
+class Clock(State):
+    """A method adds its own counts. All that it decides hangs on these, and never on the time of day."""
+
+    round: int = 0
+    layout: int = 0  # Counts the times that the slots were laid out anew.
+
+    def layout_seed(self, seed: int, purpose: Purpose = Purpose.START) -> int:
+        """Each layout has fresh streams."""
+        return int(keys(seed, purpose, self.layout)[0])
+
+
+class Sampler(ABC, Generic[AnyCommon, AnyPopulation]):
+    """A method's state is its population, and a small common part that all ranks hold alike."""
+
+    common_type: ClassVar[type[Any]]
+    population: AnyPopulation
+
+    def __init__(self, seed: int, team: Team) -> None:
+        self.seed = seed
+        self.team = team
+
+    @abstractmethod
+    def common(self) -> AnyCommon: ...
+
+    @abstractmethod
+    def adopt(self, common: AnyCommon) -> None:
+        """Take up a saved common part, and lay out a population to match."""
+
+    def go_on(self) -> None:
+        """Do what is left to do once the population is loaded too."""
+
+    def snapshot(self, light: bool = False) -> Arrays:
+        arrays = self.population.gather(light)
+        return arrays | self.common().arrays() if arrays else {}
+
+    def restore(self, arrays: Arrays) -> None:
+        self.adopt(self.team.at_root(lambda: self.common_type.of(arrays)))
+        self.population.load(arrays)
+        self.go_on()
+
+    def audit(self, arrays: Arrays) -> list[str]:
+        return self.population.audit(arrays)
+
+    def choices(self) -> dict[str, Any]:
+        return {}
+
+    def take_configurations(self) -> list[Arrays]:
+        return []

@@ -1,0 +1,56 @@
+"""What a ladder will need of memory, time and ranks, from counts alone."""
+
+import math
+
+import numpy as np
+
+from hpctherm.core import trace
+from hpctherm.core.method import Plan
+from hpctherm.errors import InputError, require_memory
+from hpctherm.methods.tempering.block import Sizes
+from hpctherm.methods.tempering.family import LadderFamily
+from hpctherm.methods.tempering.ladder import Grid
+
+LONGEST_ROUND = 1e11  # Updates of a lattice spin, which take about 20 s. Nothing can stop or save within a round.
+USUAL_ROUND = 100  # Sweeps. So many are allowed however large the job.
+# These are fitted to the peaks in benchmarks/memory.py.
+SAVING_COPIES = 2.5  # Of the state: gathered, in the file that is built in memory, and in parts by the analysis.
+SLOT_BYTES = 300  # For a slot's stream, counters and tables of exchange.
+RARE_STATE_BYTES = 150  # For each point of the series that is searched for rare states,
+RARE_STATE_POINTS = 2**19  # of which there are about so many at most.
+
+
+def peak_memory(family: LadderFamily, rungs: int, copies: int, share: float) -> float:
+    """Return the bytes that rank 0 needs while it saves, if it holds this share of the slots."""
+    slots, sizes = rungs * copies * family.samples, Sizes.of(family, rungs, copies)
+    by_rung = 8 * sizes.bins * sizes.rows + 4 * sizes.histogram_bins * sizes.histogram_classes
+    traced = trace.MOMENTS * (family.trace_bytes + 4)
+    by_slot = by_rung / copies + 8 * sizes.points * sizes.series_rows + 16 * sizes.rows + traced + SLOT_BYTES
+    blocks = len(family.widths(math.ceil(family.samples * share), rungs * copies))
+    running = family.memory(slots * share, blocks) + slots * share * by_slot
+    saving = SAVING_COPIES * slots * (family.packed_size + by_slot)
+    return running + saving + RARE_STATE_BYTES * min(slots * sizes.points, RARE_STATE_POINTS)
+
+
+def plan_ladder(family: LadderFamily, grid: Grid, copies: int, swap_every: int, ranks: int, expected: int = 0) -> Plan:
+    """Refuse a ladder that is too large. `expected` is how many betas it may have once it is tuned."""
+    slots = grid.rungs * copies * family.samples
+    most_ranks = len(grid.betas) * -(-family.samples // family.sample_group)
+    share = 1 / min(ranks, most_ranks)
+    memory = peak_memory(family, grid.rungs, copies, share)
+    require_memory(memory, f"{grid.rungs:,} rungs x {copies:,} copies x {family.samples:,} samples of this model")
+    if expected > len(grid.betas):
+        memory = peak_memory(family, expected * len(grid.scales), copies, share)
+
+    sweep = max(slots * share, 64) * max(family.size, 32) * family.update_cost  # Vectors are never less full.
+    longest = max(int(LONGEST_ROUND / sweep), USUAL_ROUND)
+    if swap_every > longest:
+        raise InputError(
+            f"tempering.swap_every must be at most {longest:,} for this job, since a run can neither stop nor "
+            "save within a round"
+        )
+    notes = [*family.notes]
+    if len(grid.scales) > 1 and not family.has_field:
+        notes.append("without a field term only beta * scale matters, so the scales add nothing to the ladder")
+    busy_ranks = int(np.clip(slots // family.slots_per_rank, 1, most_ranks))
+    return Plan(family.kernel, memory, busy_ranks, notes, "rungs, copies or samples")

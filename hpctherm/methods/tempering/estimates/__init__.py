@@ -1,0 +1,1 @@
+"""From the sums of a ladder to its estimates, their errors and its checks."""

@@ -1,0 +1,88 @@
+"""Reading the raw sums of a ladder."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpctherm.core.thinning import bin_length
+from hpctherm.job.methods import Tempering
+from hpctherm.methods.tempering.ladder import Grid
+from hpctherm.methods.tempering.rows import MOMENTS, Row, RowNames, Sums, costly_period
+
+
+def count_in(start: Any, stop: Any, period: int, phase: Any = 0) -> Any:
+    """Count the rounds in [start, stop) that leave `phase` when divided by `period`."""
+    return (start - phase) // -period - (stop - phase) // -period
+
+
+class Watched(NamedTuple):
+    """A quantity that a check follows in time."""
+
+    means: np.ndarray  # [time bin][rung][sample]
+    negligible: np.ndarray  # [rung][sample]: a change so small that it harms no result.
+
+
+class Record:
+    """The measurements, as [time bin][rung][sample] sums with the number of terms in each."""
+
+    def __init__(
+        self,
+        settings: Tempering,
+        grid: Grid,
+        rows: tuple[Row, ...],
+        sums: Sums,
+        names: RowNames,
+        rounds: int,
+        group: int,
+    ) -> None:
+        """`rounds` have been measured, and each `group` of samples shared its random numbers."""
+        self.settings = settings
+        self.grid = grid
+        self.rows = {row.name: row for row in (*MOMENTS, *rows)}
+        self.raw = sums
+        self.rounds = rounds
+        self.sample_group = group
+        self.late = set(names.rows[names.late_rows])  # Not measured from the start.
+        self.reference = sums.references[:, :, 0]
+        self.samples = self.reference.shape[1]
+        length = bin_length(rounds, sums.bins.shape[2])
+        self.bins = max(rounds // length, 1)
+        self.edges = np.append(length * np.arange(self.bins), rounds)  # The last bin takes the unfinished one in.
+
+    def sums(self, name: str) -> np.ndarray:
+        row = list(self.rows).index(name)
+        sums = np.moveaxis(self.raw.bins[:, :, : self.bins, row], -1, 0).copy()
+        sums[-1] += self.raw.sums[..., row].sum(axis=-1)
+        return sums
+
+    def counts(self, name: str) -> np.ndarray:
+        row = self.rows[name]
+        period = costly_period(self.settings.swap_every) if row.is_costly else 1
+        values_a_round = max(self.settings.copies + 1 - row.copies, 0)
+        return values_a_round * count_in(self.edges[:-1], self.edges[1:], period)[:, None, None]
+
+    def binned(self, *names: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(self.sums(name), self.counts(name)) for name in names]
+
+    def bin_means(self, name: str) -> np.ndarray:
+        return self.sums(name) / self.counts(name)
+
+    def mean(self, name: str) -> np.ndarray:
+        return self.sums(name).sum(axis=0) / self.count(name)
+
+    def count(self, name: str) -> int:
+        return int(self.counts(name).sum())
+
+    @cached_property
+    def series(self) -> np.ndarray:
+        """Return [rung][sample][copy][point][energy less reference, then each of `series_names`]."""
+        series = self.raw.series
+        return series[:, :, :, : self.rounds // bin_length(self.rounds, series.shape[3])]
+
+    @property
+    def series_names(self) -> list[str]:
+        return [name for name, row in self.rows.items() if row.in_series]
+
+    def series_of(self, name: str) -> np.ndarray:
+        return self.series[..., 1 + self.series_names.index(name)]

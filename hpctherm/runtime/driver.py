@@ -1,0 +1,104 @@
+"""The one run loop: advance a method in slices, and between them see whether it is time to save or to stop."""
+
+import contextlib
+import logging
+import time
+from typing import NamedTuple
+
+from hpctherm.core.method import Method
+from hpctherm.errors import ImpossibleJob
+from hpctherm.runtime import signals
+from hpctherm.runtime.checkpoints import Checkpoints
+from hpctherm.runtime.progress import Display
+from hpctherm.runtime.team import Ranks
+from hpctherm.runtime.timing import Timer
+from hpctherm.storage.output import Output
+
+log = logging.getLogger("hpctherm")
+
+
+class Wishes(NamedTuple):
+    """What a rank wants after a slice."""
+
+    stop: int  # The exit code, or 0 to go on.
+    save: bool
+    rounds: int  # Of the next slice.
+
+    def agreed(self, team: Ranks) -> "Wishes":
+        """Any rank may call a stop or a save, and the slowest sets the length of a slice."""
+        stop, save, negated_rounds = team.highest([self.stop, self.save, -self.rounds])
+        return Wishes(int(stop), bool(save), -int(negated_rounds))
+
+
+def carry_through(method: Method, team: Ranks, timer: Timer, checkpoints: Checkpoints | None) -> int:
+    """Run a method to its end, and return 0; or until something stops it, and return the exit code for that."""
+    with contextlib.ExitStack() as stack:
+        if not checkpoints:
+            method.start()
+        else:
+            team.at_root(lambda: stack.enter_context(checkpoints.output.locked()))
+            status = checkpoints.resume()
+            if status == "finished" and method.done:
+                log.info(f"{checkpoints.output.path} is already finished")
+                return 0
+            if not method.done:
+                announce(method, checkpoints.seed, team)
+            if status is None:  # From now on there is something to report, and to roll back to.
+                since = time.monotonic()
+                checkpoints.save("running")
+                timer.saved(since)
+        display = stack.enter_context(contextlib.closing(Display()))
+        stop = advance_and_save(method, team, timer, display, checkpoints)
+        display.show(method.progress())
+        display.close()
+        if checkpoints:
+            path = checkpoints.output.path
+            log.info(f"finished: {path}" if method.done else f"stopped and saved; run again to go on with {path}")
+        return 0 if method.done else stop
+
+
+def advance_and_save(
+    method: Method, team: Ranks, timer: Timer, display: Display, checkpoints: Checkpoints | None
+) -> int:
+    output = checkpoints.output if checkpoints else None
+    while True:
+        try:
+            stop = advance_until_due(method, timer, team, display, output)
+        except ImpossibleJob:
+            if output and team.rank == 0:  # The job must change, so free its name.
+                output.discard()
+            raise
+        since = time.monotonic()
+        status = "finished" if method.done else "stopped" if stop else "running"
+        if checkpoints and not checkpoints.save_or_roll_back(status):
+            continue
+        timer.saved(since)
+        if method.done or stop:
+            return stop
+
+
+def advance_until_due(method: Method, timer: Timer, team: Ranks, display: Display, output: Output | None) -> int:
+    """Run until it is time to save. Return the exit code if it is also time to stop, and else 0."""
+    wishes = Wishes(stop=0, save=False, rounds=1)
+    while not (method.done or wishes.stop or wishes.save):
+        display.show(method.progress())
+        since = time.monotonic()
+        done = method.advance(wishes.rounds)
+        if output and (moments := method.take_configurations()):
+            output.add_configurations(moments)
+        rounds = timer.next_rounds(wishes.rounds, done, time.monotonic() - since)
+        keeps_time = team.rank == 0
+        save = keeps_time and (timer.must_save() or bool(output and output.lost))
+        stop = max(signals.pending(), signals.AGAIN if keeps_time and timer.must_stop() else 0)
+        wishes = Wishes(stop, save, rounds).agreed(team)
+    return wishes.stop
+
+
+def announce(method: Method, seed: int, team: Ranks) -> None:
+    plan = method.plan()
+    ranks = "1 rank" if team.size == 1 else f"{team.size} ranks"
+    log.info(f"{method.name} of {method.family.model.describe()}; {plan.kernel}; seed {seed}; {ranks}")
+    for note in plan.notes:
+        log.info(note)
+    if team.size > plan.ranks:
+        log.info(f"this job keeps only {plan.ranks} of {ranks} busy; to use the rest, give it more {plan.parts}")
