@@ -1,6 +1,7 @@
 """An output file, read back."""
 
 import json
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -86,7 +87,10 @@ class Result(Mapping[str, Any]):
             from hpctherm.analysis.reweighting import reweight
 
             return reweight(self, [1 / temperature for temperature in temperatures])
-        return Spectrum.of(self).thermodynamics(temperatures)
+        spectrum = Spectrum.of(self)
+        if obstacles := sorted({spectrum.obstacle(temperature) for temperature in temperatures} - {""}):
+            logging.getLogger("hpctherm").warning(f"thermodynamics is NaN for temperatures {' or '.join(obstacles)}")
+        return spectrum.thermodynamics(temperatures)
 
     def change_measure(self, log_ratio: Callable[[np.ndarray], float]) -> Estimate:
         """Return ln g under the base density times exp(log_ratio(x)), from the states that were kept of each bin."""

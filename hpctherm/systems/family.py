@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import timeit
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from hpctherm.simd.random import Purpose, expand, keys
 from hpctherm.systems import excursions
 from hpctherm.systems.extent import domain_reach, is_free
 from hpctherm.systems.moves.choice import MoveSet
-from hpctherm.systems.moves.step import Undefined
+from hpctherm.systems.moves.step import Undefined, Walker
 from hpctherm.systems.system import System
 from hpctherm.systems.trial import energy_of, replay, try_out
 from hpctherm.systems.walkers import Walkers, sum_energies
@@ -36,7 +37,6 @@ UNDEFINED = {
 class WalkerState(State):
     streams: np.ndarray
     slow_checks: np.ndarray  # How many were made, and how many failed.
-    excursion_credit: np.ndarray | None = None
 
 
 class SystemFamily:
@@ -68,6 +68,29 @@ class SystemFamily:
     def reach(self) -> np.ndarray:
         with self.model.blame(), np.errstate(all="ignore"):
             return domain_reach(self.model)
+
+    @functools.cached_property
+    def excursion_length(self) -> float:
+        """Return the mean steps at infinite energy of a side walk from the start. No seed changes it."""
+        system = self.model
+        if system.has_own_move or system.start.dtype.kind != "f":
+            return 0.0
+        x, stream = system.start.ravel().copy(), expand(keys(0, Purpose.START), 4)[0]
+        unused = np.zeros((0, 0))
+        walker = Walker(self.functions, x, x.copy(), stream, unused, unused, np.zeros(3, np.bool_), np.zeros(2))
+        try:
+            with np.errstate(all="ignore"):
+                return excursions.mean_length(excursions.Excursions(self.reach, x.copy(), self.may_exclude), walker)
+        except Exception:  # The user's functions may fail so far out. If walkers get there, the run says how.
+            return 0.0
+
+    def side_walks(self, is_counted: bool, allowance: int) -> excursions.Excursions | None:
+        """Plan excursions that take about `allowance` steps for each offer, if there is any use for them."""
+        length = self.excursion_length
+        if not (length or is_counted):
+            return None
+        every = max(math.ceil(length / allowance), 1)
+        return excursions.Excursions(self.reach, self.model.start.ravel().copy(), is_counted, length > 0, every)
 
     def confined(self, trace: np.ndarray, flags: np.ndarray) -> int | None:
         """Return the first flagged coordinate that is not free to drift for ever."""
@@ -105,17 +128,15 @@ class SystemStore:
         move: Any,
         controls: np.ndarray,
         method: Any,
-        counted: tuple[int, int] = (0, 0),
+        side_walks: excursions.Excursions | None,
+        counted: tuple[int, int],
     ) -> None:
-        """Every slot begins at the system's start. `counted` is the shape of the table of excursions, if it has one."""
+        """Every slot begins at the system's start. `counted` is the shape of the table of excursions."""
         self.family = family
         self.patch = patch
         self.terms = terms
         system = family.model
         states = np.tile(system.start.ravel(), (patch.slots, 1))
-        side_walk = None
-        if family.may_exclude and counted[0]:
-            side_walk = excursions.Excursions(family.reach, states[0].copy(), np.zeros(patch.slots))
         self.data = Walkers(
             patch.slots,
             terms[0],
@@ -134,8 +155,8 @@ class SystemStore:
             fresh=np.zeros(3, np.bool_),
             observed=np.zeros(family.observed),
             method=method,
-            excursions=side_walk,
-            excursion_counts=np.zeros((*(counted if side_walk else (0, 0)), len(excursions.COUNTS))),
+            excursions=side_walks,
+            excursion_counts=np.zeros((*(counted if side_walks else (0, 0)), len(excursions.COUNTS))),
         )
         self.refresh()
 
@@ -154,9 +175,7 @@ class SystemStore:
                 raise
 
     def by_slot(self) -> list[State]:
-        view, side_walk = self.patch.view, self.data.excursions
-        credit = view(side_walk.credit) if side_walk else None
-        return [WalkerState(view(self.data.streams.T), view(self.data.checks.T), credit)]
+        return [WalkerState(self.patch.view(self.data.streams.T), self.patch.view(self.data.checks.T))]
 
     def features(self) -> np.ndarray:
         """Return the coordinates of a continuous state, and then the energy."""

@@ -9,7 +9,7 @@ from hpctherm.core import replicas
 from hpctherm.simd.jit import inline, kernel
 from hpctherm.systems.contract import Functions
 from hpctherm.systems.ensembles import Canonical, admit
-from hpctherm.systems.excursions import Excursions
+from hpctherm.systems.excursions import Excursions, is_time_for, make_excursion
 from hpctherm.systems.hooks import call, lend
 from hpctherm.systems.moves.step import Position, Undefined, Walker, copy_into, step
 
@@ -18,6 +18,7 @@ class Thermostat(NamedTuple):
     betas: np.ndarray
     scales: np.ndarray
     tuning: np.ndarray  # One flag.
+    hops: np.ndarray  # Whether each slot makes excursions.
     floor: float
     ceiling: float
 
@@ -85,6 +86,20 @@ def thermalise(walkers: Walkers, steps: int, refreshing: bool) -> None:
         for _ in range(steps):
             here, _ = step(walkers.move, walker, ensemble, here, heat.tuning[0], walkers.has_slow_check)
         walkers.bond_energy[slot], walkers.field_energy[slot] = here.terms
+
+
+@kernel
+def hop(walkers: Walkers, offer: int) -> None:
+    """Offer an excursion to the slots that make them. Their counts are of this offer alone."""
+    heat = walkers.method
+    for slot in range(len(walkers.excursion_counts)):
+        counts = walkers.excursion_counts[slot, 0]
+        counts[:] = 0
+        if heat.hops[slot] and is_time_for(walkers.excursions, offer):
+            ensemble = Canonical(slot, heat.betas[slot], heat.scales[slot], heat.floor, heat.ceiling)
+            here = position_of(walkers, slot, ensemble, slot, False)
+            here, _ = make_excursion(walkers.excursions, take_up(walkers, slot), ensemble, here, counts)
+            walkers.bond_energy[slot], walkers.field_energy[slot] = here.terms
 
 
 def register_storage(store_class: type) -> None:

@@ -11,7 +11,7 @@ from scipy import stats
 from validation.sources import alloy, polymer
 from validation.spins import lattice_bonds
 from validation.subject import Subject, log_uniform, pick, rounded
-from validation.systems import Gaussian, Listed, Spring, Well
+from validation.systems import Gaussian, Islands, Listed, Spring, Well
 
 
 def from_source(source, parameters, exact, melting, freezing, **others):
@@ -61,6 +61,16 @@ def draw_gaussian(rng, member):
 def draw_excluded(rng, member):
     form = [{"reach": draw_reach(rng)}, {"warmth": draw_warmth(rng)}][member]
     return mild_gaussian(rng, walls=pick(rng, 1, 2), **form)
+
+
+def draw_islands(rng, member):
+    parameters = {
+        "dimension": int(rng.integers(2, 4)),
+        "side": rounded(rng.uniform(4, 8), 2),
+        "radius": rounded(rng.uniform(0.4, 0.9), 2),
+        "lift": pick(rng, 0.0, 0.25),
+    }
+    return from_source("islands", parameters, Islands(**parameters), 1.0, 10.0)
 
 
 def draw_stiff(rng, member):
@@ -115,6 +125,7 @@ def draw_polymer(rng, member):
 POOL = {
     "gaussian": (draw_gaussian, 3),
     "excluded": (draw_excluded, 2),
+    "islands": (draw_islands, 1),
     "stiff": (draw_stiff, 3),
     "spring": (draw_spring, 2),
     "undefined": (draw_undefined, 1),

@@ -13,7 +13,8 @@ def judge(comparison, result, job, rng):
     betas, scales = result["beta"], result["scale"]
     is_absolute = bool(result["ladder/ln_z_absolute"])
     check_ladder(comparison, job.settings, betas, scales)
-    must_be_absolute = betas[0] == 0 and exact.has_volume
+    is_uncounted = "infinite energy" in result.get("reasons/ln_z", "")  # A short run may say that it cannot tell.
+    must_be_absolute = betas[0] == 0 and exact.has_volume and not is_uncounted
     comparison.claim("ladder/ln_z_absolute", is_absolute or not must_be_absolute, "is false, though beta starts at 0")
 
     each, pooled = exact.thermal(betas, scales, job.settings.get("copies", 4))

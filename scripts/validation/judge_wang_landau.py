@@ -55,7 +55,10 @@ def judge(comparison, result, job, rng):
     binned = Binned(result, exact, job.settings)
     is_absolute = bool(result["density/absolute"])
     is_whole = exact.has_volume and not {"energy_min", "energy_max"} & set(job.settings)
-    comparison.claim("density/absolute", is_absolute or not is_whole, "is false, though the range is not cut")
+    is_uncounted = "infinite energy" in result.get("reasons/ln_g", "")  # A short run may say that it cannot tell.
+    comparison.claim(
+        "density/absolute", is_absolute or is_uncounted or not is_whole, "is false, though the range is not cut"
+    )
     if comparison.passed:
         check_levels(comparison, result, binned, exact.is_discrete)
 

@@ -150,6 +150,34 @@ class Spring(Gaussian):
         return super().means_at(heights) | {"observable_0": heights / self.stiffness}
 
 
+class Islands(Continuous):
+    """See sources/islands.py."""
+
+    reach = 1.0
+
+    def __init__(self, dimension, side, radius, lift):
+        self.size = dimension
+        self.side = side
+        self.radius = radius
+        self.lift = lift
+        self.kinks = (lift,) if lift else ()
+
+    def energy(self, x):
+        square = (abs(x[0]) - self.side / 2) ** 2 + x[1:] @ x[1:]
+        return self.lift + square if x[0] > 0 else square / self.radius**2
+
+    probe = energy
+
+    def larger_volume_at(self, heights):
+        return np.where(heights > self.lift, shell(self.size, np.abs(heights - self.lift)), 0)
+
+    def volume_at(self, heights):
+        return shell(self.size, heights) * self.radius**self.size + self.larger_volume_at(heights)
+
+    def means_at(self, heights):
+        return {"probe": heights, "observable_0": self.larger_volume_at(heights) / self.volume_at(heights)}
+
+
 class Well(Continuous):
     """The built-in wells, from their formulas in the manual. The double well must have three dimensions."""
 

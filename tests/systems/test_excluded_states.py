@@ -18,6 +18,16 @@ def energy(x):
     return np.inf if x[0] < 0 or x[1] < 0 else 0.5 * (x[0] ** 2 + x[1] ** 2) + np.log(2 * np.pi)
 """
 LN_Z = -np.log(1600)
+# Two discs, of which the one without the start has four times the mass at any temperature.
+ISLANDS = (
+    QUADRANT[: QUADRANT.index("def energy")].replace("np.ones(2)", "np.full(2, 5.0)")
+    + """\
+def energy(x):
+    height = min(4 * ((x[0] - 5) ** 2 + (x[1] - 5) ** 2), (x[0] + 5) ** 2 + (x[1] + 5) ** 2)
+    return height if height < 1 else np.inf
+def observables(x): return 1.0 if x[0] > 0 else 0.0
+"""
+)
 UNDEFINED_MOVE = """\
 import numpy as np
 def start(): return np.zeros(1, np.int64)
@@ -40,6 +50,21 @@ def test_wang_landau_counts_the_excluded_volume():
     (value,), (error,) = result.thermodynamics([1.0])["ln_z"]
     assert result.passed and result["density/absolute"] and abs(value - LN_Z) < 4 * error < 0.5
     assert_agrees(result, "summary/integral_energy", 0.25 * (100 / 3 + np.log(2 * np.pi)))
+
+
+@pytest.mark.parametrize("beta_min", [0, 0.5])
+def test_tempering_crosses_infinite_energy(beta_min):
+    result = temper(system(ISLANDS), beta_min=beta_min, beta_max=5, sweeps=50_000)
+    assert result.passed and np.all(np.abs(result.observable_0 - 0.2) < 4 * result.observable_0_error)
+    assert np.all(result.observable_0_error < 0.03)
+    assert beta_min or abs(result.ln_z[0] - np.log(1.25 * np.pi / 400)) < 4 * result.ln_z_error[0] < 0.2
+
+
+def test_wang_landau_crosses_infinite_energy():
+    result = walk(system(ISLANDS), target_error=0.05, bin_width=0.25, steps=1e7)
+    assert result.passed and result["summary/mean_observable_0_error"] < 0.03
+    assert_agrees(result, "summary/mean_observable_0", 0.2)
+    assert_agrees(result, "summary/integral_energy", 0.5 * 1.25 * np.pi / 400)
 
 
 @pytest.mark.long

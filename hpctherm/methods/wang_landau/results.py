@@ -121,7 +121,7 @@ def density_entries(density: Density) -> Entries:
             edges, "the grid's edges, from the first visited bin to the last", ("edge",)
         )
     if not density.is_absolute:
-        entries |= reason("ln_g", density.total.why_unknown)
+        entries |= reason("ln_g", f"{density.total.why_unknown}. So ln Z and the entropy are relative too")
     if len(energy) > 1:
         entries |= slope_entries(ln_g if grid.discrete else ln_g - np.log(np.diff(grid.edges)[parents]), energy, grid)
     if grid.discrete and not density.cut_below:
@@ -152,6 +152,15 @@ def mean_in_bins(density: Density, values: np.ndarray, span: float) -> Estimate:
     return Estimate(value, np.hypot(np.where(is_silent, unmet, error), SILENT * value))
 
 
+def span_of(means: np.ndarray) -> float:
+    """Guess by how much a state that was never met may differ, from the means of the bins."""
+    measured = means[~np.isnan(means)]
+    if not len(measured):
+        return np.nan
+    size = np.abs(measured).max()
+    return np.ptp(measured) if np.ptp(measured) > SILENT * size else size or 1.0
+
+
 @dataclass
 class BinMean:
     """An observable whose result is its mean within each bin."""
@@ -160,8 +169,7 @@ class BinMean:
 
     def entries(self, density: Density, spectrum: Spectrum) -> Entries:
         values = density.row_mean(self.name)
-        measured = values[0][~np.isnan(values[0])]
-        found = mean_in_bins(density, values, np.ptp(measured) if len(measured) else np.nan)
+        found = mean_in_bins(density, values, span_of(values[0]))
         return estimate(f"results/{self.name}", *found, f"<{self.name}> within the bin", BIN)
 
 

@@ -21,7 +21,7 @@ from hpctherm.systems.flat.opening import FEW_BINS, grid_for, levels_of
 from hpctherm.systems.flat.outskirts import with_outskirts
 from hpctherm.systems.flat.state import CellState
 from hpctherm.systems.flat.survey import Surveyor
-from hpctherm.systems.flat.walk import FLOW_POWER, Ledger
+from hpctherm.systems.flat.walk import EXCURSION_ALLOWANCE, FLOW_POWER, Ledger
 from hpctherm.systems.system import System
 
 SWAP_EVERY = 128  # Steps in a round, beside which a swap costs little.
@@ -191,7 +191,8 @@ class FlatSystemStore(SystemStore):
         )
         move, controls = family.moves.build(cells.length)
         controls = np.tile(controls, (cells.held, 1))
-        super().__init__(family, patch, terms, seed, move, controls, ledger, (cells.groups, cells.held))
+        side_walks = family.side_walks(family.may_exclude, EXCURSION_ALLOWANCE)
+        super().__init__(family, patch, terms, seed, move, controls, ledger, side_walks, (cells.groups, cells.held))
         self.trace = Trace(patch, self.features()) if family.watched else None
 
     def take_moment(self, rounds: int, labels: np.ndarray) -> None:
@@ -212,6 +213,6 @@ class FlatSystemStore(SystemStore):
             strays=ledger.strays,
             density_reference=ledger.density_reference,
             kept_states=ledger.kept_states.swapaxes(0, 1),
-            excursions=self.data.excursion_counts.swapaxes(0, 1) if self.data.excursions else None,
+            excursions=self.data.excursion_counts.swapaxes(0, 1) if self.family.may_exclude else None,
         )
         return [own]

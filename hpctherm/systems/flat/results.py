@@ -9,7 +9,7 @@ from hpctherm.analysis.thermodynamics import FEWEST_STATES, Spectrum
 from hpctherm.core.entries import Entries, Entry, estimate, reason
 from hpctherm.methods.wang_landau.density import Density, Total
 from hpctherm.methods.wang_landau.family import Transitions
-from hpctherm.methods.wang_landau.results import BIN, SILENT, BinMean
+from hpctherm.methods.wang_landau.results import BIN, SILENT, BinMean, span_of
 from hpctherm.systems import excursions
 from hpctherm.systems.excluded import UNCOUNTED, is_counted, log_allowed_share
 from hpctherm.systems.family import WalkerState
@@ -45,13 +45,17 @@ def range_entries(density: Density, ln_g: np.ndarray, name: str, values: np.ndar
     """Turn the means within each bin into the mean and the integral over the whole range."""
     ln_mass = np.logaddexp.reduce(ln_g, axis=1)
     average = np.sum(np.exp(ln_g - ln_mass[:, None]) * values, axis=1)
-    totals = {"mean": (average, f"<{name}> under the base density, within the range")}
+    span = span_of(values[0])
+    is_silent = np.ptp(average) <= SILENT * span  # All states that were met agree, but a rare one may differ.
+    unmet = span / max(density.independent_visits.sum(), 1) if is_silent else 0.0
+    totals = {"mean": (np.ones(1), f"<{name}> under the base density, within the range")}
     if density.is_absolute:
-        totals["integral"] = average * np.exp(ln_mass), f"the integral of {name} times the base density, over the range"
+        totals["integral"] = np.exp(ln_mass), f"the integral of {name} times the base density, over the range"
     entries: Entries = {}
-    for kind, (replicated, description) in totals.items():
-        value, error = from_skewed_replicates(replicated)
-        entries |= estimate(f"summary/{kind}_{name}", value, np.hypot(error, SILENT * value), description, ())
+    for kind, (mass, description) in totals.items():
+        value, error = from_skewed_replicates(average * mass)
+        error = np.hypot(np.hypot(error, SILENT * value), unmet * mass[0])
+        entries |= estimate(f"summary/{kind}_{name}", value, error, description, ())
     return entries
 
 

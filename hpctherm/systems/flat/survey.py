@@ -11,7 +11,6 @@ from hpctherm.methods.wang_landau.bins import unreachable
 from hpctherm.systems.family import SystemFamily
 from hpctherm.systems.moves.choice import MoveSet
 from hpctherm.systems.thermal.store import ThermalSystemStore
-from hpctherm.systems.walkers import thermalise
 
 SCOUTS = 8  # So many of the walkers look for the ends of the spectrum.
 STAGES = 200  # The betas of an annealing that must reach an end of the spectrum.
@@ -74,17 +73,11 @@ class Annealer:
         """Of the Gaussian move, in the median walker."""
         return float(np.median(self.store.data.controls[:, 1]))
 
-    def walk(self, betas: np.ndarray | float, steps: int) -> None:
-        self.store.data.method.betas[:] = betas
-        self.store.data.controls[:, 0] = 0  # Keeps the step sizes nimble.
-        with self.store.blame():
-            thermalise(self.store.data, steps, True)
-
     def anneal(self, betas: np.ndarray) -> np.ndarray:
         """Return the energies, as [stage][walker]."""
         seen = []
         for beta in betas:
-            self.walk(beta, self.steps)
+            self.store.anneal(beta, self.steps)
             seen.append(self.energies)
         return np.array(seen)
 
@@ -107,7 +100,7 @@ def lead_in(annealer: Annealer, limits: Limits, tries: int) -> tuple[np.ndarray,
             found |= arrived
             if found.all():
                 break
-            annealer.walk(np.where(energies < floor, -beta, beta), annealer.steps // FINER)
+            annealer.store.anneal(np.where(energies < floor, -beta, beta), annealer.steps // FINER)
         if found.any():
             break
     return packed, found, Descent(np.array(betas), np.array(seen))
@@ -173,7 +166,7 @@ class Surveyor:
         seen = [annealer.energies]
         length = 0.0
         for _ in range(EVEN_STAGES):
-            annealer.walk(0.0, annealer.steps)
+            annealer.store.anneal(0.0, annealer.steps)
             seen.append(annealer.energies)
             states = annealer.store.data.states[:SCOUTS].astype(float)
             length = max(length, np.linalg.norm(states - states[0], axis=1).max())

@@ -21,12 +21,14 @@ from hpctherm.methods.wang_landau.books import (
 from hpctherm.simd.elementary import quick_exp
 from hpctherm.simd.jit import inline
 from hpctherm.systems.ensembles import Flat
-from hpctherm.systems.excursions import offer_excursion
-from hpctherm.systems.moves.step import MOVED, Position, copy_into, passes_slow_check, step
+from hpctherm.systems.excursions import is_time_for, make_excursion, replaces_step
+from hpctherm.systems.moves.step import AT_X, MOVED, Position, Walker, copy_into, passes_slow_check, step
 from hpctherm.systems.walkers import Walkers, position_of, take_observables, take_up
 
 KEEP_EVERY = 32  # Visits between the configurations that are kept as a sample of a bin, so that they differ.
-EXCURSION_EVERY = 64  # Steps of a walker between excursions, which then cost it about 2%.
+EXCURSION_EVERY = 64  # Steps of a walker between offers of an excursion, which cost about 2% if they are short.
+FEWEST_STRETCHES = 8  # Between those offers, since an excursion may take the place of a stretch.
+EXCURSION_ALLOWANCE = 32  # Steps for each offer, on average, if they are long.
 FLOW_POWER = 0.5  # Weighting each move by sqrt(g_j / g_i) makes g_i P_ij symmetric, whatever the move's own asymmetry.
 NEARLY_ZERO = 1e-300  # Stands for a log density of zero, since a reference of zero means that there is none yet.
 
@@ -83,15 +85,36 @@ def enter_in_ledger(
         copy_into(walkers.best[slot], walkers.states[slot])
 
 
+@inline
+def walk_stretch(
+    walkers: Walkers, walker: Walker, ensemble: Flat, start: Position, tuning: bool
+) -> tuple[Position, int]:
+    """The steps from one slow check to the next are a stretch. It is one reversible proposal, and is tallied once."""
+    stretch = walkers.method.slow_check_every
+    checks_each_step = walkers.has_slow_check and stretch == 1
+    here = start
+    offered = -1
+    if stretch > 1:
+        copy_into(walkers.method.saved, walker.x)
+    for left in range(stretch - 1, -1, -1):
+        here, offered = step(walkers.move, walker, ensemble, here, tuning and left == 0, checks_each_step)
+    if stretch == 1:
+        return here, offered
+    if passes_slow_check(walker, walker.x):
+        return here, here.cell
+    copy_into(walker.x, walkers.method.saved)
+    walker.fresh[AT_X] = False  # The gradient was of the configuration that has been undone.
+    return start, -1
+
+
 @replicas.wander.register(Walkers)
 def wander(walkers: Walkers, windows: Windows, exchange: Exchange, window: int, steps: int, done: int) -> None:
-    """The steps from one slow check to the next are a stretch. It is one reversible proposal, and is tallied once."""
     ledger = walkers.method
     ensemble = Flat(windows, window)
     schedule = windows.schedule[window]
     band = windows.flows.shape[2] // 2
     stretch = ledger.slow_check_every
-    checks_each_step = walkers.has_slow_check and stretch == 1
+    period = stretch * max(EXCURSION_EVERY // stretch, FEWEST_STRETCHES)
     refreshing = is_due(REFRESH * walkers.states.shape[1], steps, done)
     if schedule.counting_from == schedule.tallies:  # The statistics have just started again.
         start, stop = cells_of(windows, window)
@@ -106,18 +129,13 @@ def wander(walkers: Walkers, windows: Windows, exchange: Exchange, window: int, 
         for end in range(done + stretch, done + steps + 1, stretch):
             before = here
             offered = -1  # The cell that was proposed, if any.
-            if stretch > 1:
-                copy_into(ledger.saved, walker.x)
-            for left in range(stretch - 1, -1, -1):
-                tuning = left == 0 and schedule.phase <= Phase.FLATTENING
-                here, offered = step(walkers.move, walker, ensemble, here, tuning, checks_each_step)
-            if stretch > 1:
-                offered = here.cell
-                if not passes_slow_check(walker, walker.x):
-                    copy_into(walker.x, ledger.saved)
-                    here = before
-                    offered = -1
-                    walker.fresh[0] = False  # The gradient was of the configuration that has been undone.
+            made = end - stretch
+            is_due_now = made > 0 and made % period == 0 and is_time_for(walkers.excursions, made // period)
+            if is_due_now:
+                counts = walkers.excursion_counts[group, here.cell]
+                here, offered = make_excursion(walkers.excursions, walker, ensemble, here, counts)
+            if not (is_due_now and replaces_step(walkers.excursions)):
+                here, offered = walk_stretch(walkers, walker, ensemble, here, schedule.phase <= Phase.FLATTENING)
             if len(walkers.observed) and walker.fresh[MOVED]:
                 take_observables(walkers, walker.x)
                 walker.fresh[MOVED] = False
@@ -125,6 +143,4 @@ def wander(walkers: Walkers, windows: Windows, exchange: Exchange, window: int, 
             ledger.proposed[before.cell, band + jump if offered >= 0 and abs(jump) <= band else -1] += 1
             tally(windows, exchange, window, slot, group, here.cell, end)
             enter_in_ledger(walkers, windows, slot, group, before.cell, here, window)
-            if len(walkers.excursion_counts) and end % EXCURSION_EVERY < stretch:
-                offer_excursion(walkers.excursions, walker, slot, walkers.excursion_counts[group, here.cell])
         walkers.bond_energy[slot], walkers.field_energy[slot] = here.terms

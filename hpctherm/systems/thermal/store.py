@@ -9,11 +9,12 @@ from hpctherm.core.state import State
 from hpctherm.systems.family import SystemFamily, SystemStore
 from hpctherm.systems.moves.choice import MoveSet
 from hpctherm.systems.thermal.sweep import Points
-from hpctherm.systems.walkers import Thermostat, thermalise
+from hpctherm.systems.walkers import Thermostat, hop, thermalise
 
 MELTING_HEAT = 100  # Where beta = 0 would let replicas fly off, they melt at this many times the hottest temperature.
 MELTING_STAGES, COOLING_STAGES = 10, 30
 FEWEST_STEPS = 50  # Of such a stage, which is otherwise two sweeps long.
+EXCURSION_ALLOWANCE = 256  # Steps a round, on average. That is about the rest of a round of a small system.
 
 
 @dataclass
@@ -34,9 +35,13 @@ class ThermalSystemStore(SystemStore):
     ) -> None:
         """`limits` are the lowest and the highest energy that a replica may take."""
         move, controls = moves.build(1.0)
-        heat = Thermostat(np.zeros(patch.slots), np.ones(patch.slots), np.ones(1, np.bool_), *limits)
-        counted = (patch.slots, 1) if counts_excursions else (0, 0)
-        super().__init__(family, patch, terms, seed, move, np.tile(controls, (patch.slots, 1)), heat, counted)
+        heat = Thermostat(
+            np.zeros(patch.slots), np.ones(patch.slots), np.ones(1, np.bool_), np.ones(patch.slots, np.bool_), *limits
+        )
+        controls = np.tile(controls, (patch.slots, 1))
+        side_walks = family.side_walks(counts_excursions, EXCURSION_ALLOWANCE)
+        super().__init__(family, patch, terms, seed, move, controls, heat, side_walks, (patch.slots, 1))
+        self.stages = 0
         self.update_counts = moves.update_counts
         self.sweeper = self.data
         self.replicas = Points(patch.slots, terms[0], terms[1], self.data.states, self.data.best)
@@ -46,6 +51,20 @@ class ThermalSystemStore(SystemStore):
         heat.betas[:] = betas[:slots]
         heat.scales[:] = scales[:slots]
         heat.tuning[0] = tuning
+        # Swaps bring the other rungs what the hottest finds. Only at beta = 0 do excursions weigh anything.
+        heat.hops[:] = (self.patch.coordinates[0][:slots] == 0) | (heat.betas == 0)
+
+    def anneal(self, betas: np.ndarray | float, steps: int) -> None:
+        """Make one stage of a walk whose temperature changes, with excursions for all, before anything is measured."""
+        walkers = self.data
+        walkers.method.betas[:] = betas
+        walkers.method.hops[:] = True
+        walkers.controls[:, self.update_counts] = 0  # Keeps the step sizes nimble.
+        with self.blame():
+            thermalise(walkers, steps, True)
+            if walkers.excursions and walkers.excursions.hops:
+                hop(walkers, self.stages)
+        self.stages += 1
 
     def scatter(self, ladder: np.ndarray) -> None:
         """Melt each replica and anneal it to its rung, so that replicas which agree have come from different places.
@@ -56,11 +75,9 @@ class ThermalSystemStore(SystemStore):
         hot = ladder[ladder > 0].min() / MELTING_HEAT
         melting = np.full((MELTING_STAGES, len(rung)), 0.0 if self.family.has_finite_volume else hot)
         cooling = np.minimum(np.geomspace(hot, np.maximum(ladder[rung], hot), COOLING_STAGES), ladder[rung])
+        self.data.method.tuning[0] = True
         for betas in np.vstack([melting, cooling]):
-            self.heat(betas, self.data.method.scales, tuning=True)
-            self.data.controls[:, self.update_counts] = 0  # Keeps the step sizes nimble.
-            with self.blame():
-                thermalise(self.data, max(FEWEST_STEPS, 2 * self.family.size), True)
+            self.anneal(betas, max(FEWEST_STEPS, 2 * self.family.size))
         self.data.controls[:, self.update_counts] = 0
         self.data.states[(copy == 0) & (2 * rung >= len(ladder))] = self.family.model.start.ravel()
         self.refresh()

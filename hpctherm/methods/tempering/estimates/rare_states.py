@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpctherm.methods.tempering.estimates.record import Record
+from hpctherm.methods.tempering.ladder import DEAD_RATE
 
 NEGLIGIBLE = 1e-3  # A state is left out if the whole run expects it less often than this.
 BURST = 8  # About how many measurements one visit lasts, as its replica lingers on the rungs nearby.
@@ -21,8 +22,13 @@ class Sightings(NamedTuple):
 
 
 class RareStates:
-    def __init__(self, record: Record, ln_z: np.ndarray) -> None:
-        self.record, self.ln_z, self.count = record, ln_z, record.count("energy")
+    def __init__(self, record: Record, ln_z: np.ndarray, beta_rates: np.ndarray) -> None:
+        self.record = record
+        self.ln_z = ln_z
+        self.count = record.count("energy")
+        # Behind a wide gap a visit lasts longer: until a swap succeeds, which is offered in every other round.
+        rates = np.append(np.ones(len(record.grid.scales)), np.maximum(beta_rates, DEAD_RATE))
+        self.burst = np.repeat(np.maximum(2 / rates, BURST), record.samples)
         distances = 2 ** np.arange((len(record.grid.betas) - 1).bit_length())
         affordable = max(MOST_POINTS // max(record.series[..., 0].size, 1), 1)
         if affordable < len(distances):
@@ -61,7 +67,7 @@ class RareStates:
                 weighted = chance * effect**2
                 second, fourth = (np.bincount(target, each, len(variance)) for each in (weighted, weighted * effect**2))
                 # Many visits scatter as independent ones would; few are far from Gaussian, and come in bursts.
-                few = np.fmin(BURST**2 * fourth / second / self.count, BURST * second)
+                few = np.fmin(self.burst**2 * fourth / second / self.count, self.burst * second)
                 variance = np.fmax(variance, (second + few) / self.count)
         return np.sqrt(variance).reshape(self.ln_z.shape)
 

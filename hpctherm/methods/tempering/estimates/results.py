@@ -73,7 +73,8 @@ class Summary:
         if not self.record.rounds:
             return entries, []
         partition, verdict = self.partition(), self.verdict()
-        estimator = Estimator(self.record, RareStates(self.record, partition.ln_z.value), self.excitations)
+        rare = RareStates(self.record, partition.ln_z.value, self.traffic.beta_rates)
+        estimator = Estimator(self.record, rare, self.excitations)
         entries |= partition.entries | thermal_entries(estimator) | self.series_entries() | verdict.entries()
         for observable in self.family.observables:
             entries |= observable.estimates(estimator)

@@ -23,6 +23,7 @@ from hpctherm.methods.tempering.estimates.record import Record
 
 TOO_FROZEN = "NaN on rungs where its denominator fluctuated too seldom to be measured"
 SPARSE = 0.15  # A relative error from which a power rests on few excitations.
+ROUNDING = 1e-12  # A power below this is what float32 leaves of a sum that should vanish.
 LARGEST_POWER = 2.0  # About that of an excitation of half of all spins.
 
 
@@ -30,7 +31,9 @@ def power(estimator: Estimator, row: str, formula: Callable[..., Any] = identity
     """Measure a squared Fourier component, which on a cold rung is zero but for rare excitations."""
     found, count = estimator.measure(formula, row, *more), estimator.record.count(row)
     # The scatter tells the size of an excitation, unless too few were met.
-    event = np.where(found.error < SPARSE * found.value, found.error**2 * count / found.value, LARGEST_POWER)
+    event = np.where(
+        found.error < SPARSE * (found.value - ROUNDING), found.error**2 * count / found.value, LARGEST_POWER
+    )
     smallest = (2 * estimator.excitations.flipped / estimator.excitations.size) ** 2
     return found.widened(MISSED * np.maximum(event, smallest) / count)
 
