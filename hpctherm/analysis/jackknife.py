@@ -48,3 +48,12 @@ def jackknife(
     """Estimate a formula of means, each given as (sums, counts) along the first axis."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return from_replicates(formula(*(replicates(*each) for each in data)), in_time)
+
+
+def disorder_variance(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return what disorder adds to the variance of an average over samples, which lie along the last axis.
+
+    The scatter of samples also holds the noise that each has by itself, and a few samples may agree by chance.
+    """
+    samples = values.shape[-1]
+    return np.maximum(values.var(axis=-1, ddof=1) / samples - np.sum(errors**2, axis=-1) / samples**2, 0)

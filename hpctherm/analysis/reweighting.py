@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpctherm.analysis import order
-from hpctherm.analysis.jackknife import Estimate, from_replicates, replicates
+from hpctherm.analysis.jackknife import Estimate, disorder_variance, from_replicates, replicates
 from hpctherm.analysis.unseen import Excitations, binder_error
 
 THERMAL = "ln_z", "energy", "heat_capacity"
@@ -188,5 +188,4 @@ def over_samples(parts: list[Curve]) -> tuple[float, float]:
         return values[0], errors[0]
     own_noise = np.sum(errors**2) / len(values) ** 2
     together = from_replicates(np.sum([part.summed_replicates for part in parts], axis=0) / len(values)).error ** 2
-    disorder = np.maximum(values.var(ddof=1) / len(values) - own_noise, 0)
-    return values.mean(), np.sqrt(disorder + np.maximum(own_noise, together))
+    return values.mean(), np.sqrt(disorder_variance(values, errors) + np.maximum(own_noise, together))

@@ -1,5 +1,6 @@
 """Running jobs, each to an outcome, in worker processes that may die."""
 
+import logging
 import multiprocessing
 import shutil
 import time
@@ -15,6 +16,7 @@ from validation import judge_tempering, judge_wang_landau
 from validation.compare import Comparison, check_best
 
 JUDGES = {"tempering": judge_tempering.judge, "wang_landau": judge_wang_landau.judge}
+logging.getLogger("hpctherm").setLevel(logging.ERROR)  # Curves are asked for where they must be NaN, too.
 
 
 @dataclass

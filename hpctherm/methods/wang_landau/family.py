@@ -11,7 +11,7 @@ from hpctherm.core.family import Family, Store
 from hpctherm.core.patch import Patch
 from hpctherm.core.state import State
 from hpctherm.methods.wang_landau.bins import Bins
-from hpctherm.methods.wang_landau.density import Density, Weighable
+from hpctherm.methods.wang_landau.estimates.density import Density, Weighable
 from hpctherm.methods.wang_landau.state import Gathered
 
 # Walks over the first bins until every walker has stood within the second, and returns their configurations there.

@@ -9,10 +9,10 @@ import numpy as np
 from hpctherm.core.state import State
 from hpctherm.job.methods import WangLandau
 from hpctherm.methods.wang_landau.bins import Bins, nothing
-from hpctherm.methods.wang_landau.density import Density
+from hpctherm.methods.wang_landau.estimates.density import Density
+from hpctherm.methods.wang_landau.estimates.verdict import FEWEST_VISITS, judge
 from hpctherm.methods.wang_landau.family import FlatFamily
 from hpctherm.methods.wang_landau.state import Gathered
-from hpctherm.methods.wang_landau.verdict import FEWEST_VISITS, judge
 
 MAX_SNAPSHOTS = 64  # When there are so many, every other one is dropped.
 FIRST_SNAPSHOT = 100_000  # Steps. Before that there is little to see.

@@ -19,10 +19,10 @@ from hpctherm.methods.wang_landau import costs, regrid
 from hpctherm.methods.wang_landau.bins import Bins
 from hpctherm.methods.wang_landau.block import WindowBlock, WindowPopulation
 from hpctherm.methods.wang_landau.books import Phase
+from hpctherm.methods.wang_landau.estimates.results import summarise
 from hpctherm.methods.wang_landau.family import FlatFamily
 from hpctherm.methods.wang_landau.history import MOST_STEPS, History
 from hpctherm.methods.wang_landau.layout import Layout, shown_range, size_windows
-from hpctherm.methods.wang_landau.results import summarise
 from hpctherm.methods.wang_landau.scouting import has_scouted, lead_into_range, lead_into_windows
 from hpctherm.methods.wang_landau.state import Clock, Gathered
 from hpctherm.simd.random import Purpose, keys

@@ -11,10 +11,10 @@ from hpctherm.core.trace import MOMENTS, Trace, Traces
 from hpctherm.errors import InputError
 from hpctherm.job.methods import WangLandau
 from hpctherm.methods.wang_landau.bins import FRESH_ROUNDING, Bins, require_few_bins
-from hpctherm.methods.wang_landau.density import STATES_BEYOND, Density, Total
+from hpctherm.methods.wang_landau.estimates.density import STATES_BEYOND, Density, Total
+from hpctherm.methods.wang_landau.estimates.verdict import listed
 from hpctherm.methods.wang_landau.family import Cells, Observable, Opening, Search, Transitions
 from hpctherm.methods.wang_landau.state import Gathered
-from hpctherm.methods.wang_landau.verdict import listed
 from hpctherm.systems.family import SystemFamily, SystemStore
 from hpctherm.systems.flat import regrid, results
 from hpctherm.systems.flat.opening import FEW_BINS, grid_for, levels_of

@@ -7,9 +7,9 @@ from hpctherm.analysis.joining import join
 from hpctherm.analysis.rare import effective_count, from_skewed_replicates
 from hpctherm.analysis.thermodynamics import FEWEST_STATES, Spectrum
 from hpctherm.core.entries import Entries, Entry, estimate, reason
-from hpctherm.methods.wang_landau.density import Density, Total
+from hpctherm.methods.wang_landau.estimates.density import Density, Total
+from hpctherm.methods.wang_landau.estimates.results import BIN, SILENT, BinMean, span_of
 from hpctherm.methods.wang_landau.family import Transitions
-from hpctherm.methods.wang_landau.results import BIN, SILENT, BinMean, span_of
 from hpctherm.systems import excursions
 from hpctherm.systems.excluded import UNCOUNTED, is_counted, log_allowed_share
 from hpctherm.systems.family import WalkerState

@@ -11,7 +11,7 @@ from systems_used import system
 
 from hpctherm import InputError, Ising
 from hpctherm.graphs.exact import enumerate_states, square_ln_g
-from hpctherm.methods.wang_landau.density import Density
+from hpctherm.methods.wang_landau.estimates.density import Density
 from hpctherm.systems.flat.opening import levels_of
 
 # One system for many tests, since each costs a compilation. Its state is a place on a ring of given energies.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpctherm.analysis.jackknife import from_replicates, replicates
+from hpctherm.analysis.jackknife import disorder_variance, from_replicates, replicates
 from hpctherm.core.entries import Entries, Entry, estimate
 from hpctherm.methods.tempering.estimates.rare_states import RareStates
 from hpctherm.methods.tempering.estimates.record import Record
@@ -68,10 +68,7 @@ def averaged(record: Record, name: str, description: str, found: Measured) -> En
     value = np.where(np.isnan(found.error) & (record.bins > 1), np.nan, found.value)
     if samples == 1:
         return estimate(f"results/{name}", value[:, 0], found.error[:, 0], description, RUNG)
-    # The scatter of samples holds the noise that each has by itself, though a few samples may agree by chance.
-    own_noise = np.sum(found.error**2, axis=1) / samples**2
-    disorder = np.maximum(value.var(axis=1, ddof=1) / samples - own_noise, 0)
-    error = np.sqrt(disorder + thermal_error(record, found) ** 2)
+    error = np.sqrt(disorder_variance(value, found.error) + thermal_error(record, found) ** 2)
     average = estimate(f"results/{name}", value.mean(axis=1), error, f"[{description}]", RUNG)
     return average | estimate(f"samples/{name}", value.T, found.error.T, description, ("sample", "rung"))
 

@@ -14,9 +14,9 @@ from hpctherm.errors import InputError
 from hpctherm.graphs.ising import Ising
 from hpctherm.job.methods import WangLandau
 from hpctherm.methods.wang_landau.bins import MAX_BINS, SUMMED_ROUNDING, Bins, round_width
-from hpctherm.methods.wang_landau.density import STATES_BEYOND, Density, Total
+from hpctherm.methods.wang_landau.estimates.density import STATES_BEYOND, Density, Total
+from hpctherm.methods.wang_landau.estimates.results import BinMean
 from hpctherm.methods.wang_landau.family import Cells, Opening, Search, Transitions
-from hpctherm.methods.wang_landau.results import BinMean
 from hpctherm.methods.wang_landau.state import Gathered
 from hpctherm.simd.draws import CHUNK, make_draws
 from hpctherm.simd.vector import aligned

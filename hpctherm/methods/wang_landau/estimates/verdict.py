@@ -5,7 +5,7 @@ from scipy.special import stdtrit
 
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.core.entries import Check
-from hpctherm.methods.wang_landau.density import Density, rms
+from hpctherm.methods.wang_landau.estimates.density import Density, rms
 from hpctherm.methods.wang_landau.family import FlatFamily
 
 ALLOWED_GAP = 4.0  # Standard errors, RMS over the levels, by which the two estimates may differ.

@@ -4,7 +4,7 @@ import numpy as np
 
 from hpctherm.core.entries import Entries, Entry
 from hpctherm.methods.wang_landau.books import Phase
-from hpctherm.methods.wang_landau.density import Density
+from hpctherm.methods.wang_landau.estimates.density import Density
 from hpctherm.methods.wang_landau.family import Transitions
 from hpctherm.methods.wang_landau.history import Snapshots
 from hpctherm.methods.wang_landau.state import Gathered

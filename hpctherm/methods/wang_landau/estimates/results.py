@@ -13,12 +13,12 @@ from hpctherm.core.block import Configurations
 from hpctherm.core.entries import Check, Entries, Entry, estimate, reason
 from hpctherm.job.methods import WangLandau
 from hpctherm.methods.wang_landau.bins import Bins
-from hpctherm.methods.wang_landau.density import Density
-from hpctherm.methods.wang_landau.diagnostics import snapshot_entries, transition_entries, window_entries
+from hpctherm.methods.wang_landau.estimates.density import Density
+from hpctherm.methods.wang_landau.estimates.diagnostics import snapshot_entries, transition_entries, window_entries
+from hpctherm.methods.wang_landau.estimates.verdict import judge
 from hpctherm.methods.wang_landau.family import FlatFamily
 from hpctherm.methods.wang_landau.history import History
 from hpctherm.methods.wang_landau.state import Gathered
-from hpctherm.methods.wang_landau.verdict import judge
 
 BIN = ("bin",)
 SILENT = 1e-10  # Relative. So little scatter is only the rounding of long sums.
