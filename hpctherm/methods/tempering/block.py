@@ -101,6 +101,8 @@ class LadderBlock(Block[ThermalStore]):
             bridges=np.zeros((2, patch.padded)),
             bridge_shifts=np.zeros((2, patch.padded)),
             values=values,
+            copies_needed=np.array([row.copies for row in rows], float),
+            copies_left=(patch.copies - patch.coordinates[1]).astype(float),
             sums=np.zeros((sizes.rows, patch.padded)),
             bins=np.zeros((sizes.bins, sizes.rows, *by_rung)),
             histogram=np.zeros((sizes.histogram_bins, *by_rung, sizes.histogram_classes), np.uint32),

@@ -15,7 +15,7 @@ class Row(NamedTuple):
     name: str
     copies: int = 1  # So many successive copies go into one value.
     is_costly: bool = False  # Whether it is measured only about every COSTLY_SWEEPS, and not in every round.
-    in_series: bool = False  # Whether its time series is kept too. It must not be costly.
+    in_series: bool = False  # Whether its time series is kept too. It must be of one copy, and not costly.
     from_series: tuple[str, Callable[[np.ndarray], np.ndarray]] | None = None  # A function of a row that is.
     levels: int = 0  # For a histogram: how many even values it takes from -1 to 1. One row of a job may have one.
 

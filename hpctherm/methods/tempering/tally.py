@@ -9,7 +9,7 @@ from hpctherm.methods.tempering.rows import MOMENTS
 from hpctherm.simd.binding import call_address
 from hpctherm.simd.elementary import exponential
 from hpctherm.simd.jit import inline
-from hpctherm.simd.vector import Vector, load, multiply_add, put
+from hpctherm.simd.vector import Vector, load, multiply_add, put, where
 
 FIRST_ROW = len(MOMENTS)  # Of the observables, among the sums.
 
@@ -26,6 +26,8 @@ class Tally(NamedTuple):
     bridges: np.ndarray  # [hotter, colder][slot]: the factor of the energy in the exponent.
     bridge_shifts: np.ndarray  # Likewise: added to the energy first, so that the exponent stays in range.
     values: np.ndarray  # [row of an observable][slot], as just measured.
+    copies_needed: np.ndarray  # [row of an observable]: a slot's value counts only if it has so many
+    copies_left: np.ndarray  # [slot]: copies, from its own on.
     sums: np.ndarray  # [row][slot], of the bin that is being filled.
     bins: np.ndarray  # [bin][row][rung][sample]
     histogram: np.ndarray  # [bin, or 1 for all time][rung][sample][class]
@@ -122,7 +124,8 @@ def measure(tally: Tally, replicas: Any, measured: int) -> None:
             add_to(sums, 2 + side, at, exponential(shifted * load(tally.bridges, side * stride + at, 16)))
     for row in range(len(tally.values) if with_costly else tally.quick_rows):
         for at in range(0, replicas.slots, 16):
-            add_to(sums, FIRST_ROW + row, at, load(tally.values, row * stride + at, 16))
+            has_value = load(tally.copies_left, at, 16) > tally.copies_needed[row] - 1
+            add_to(sums, FIRST_ROW + row, at, where(has_value, load(tally.values, row * stride + at, 16), 0.0))
     length = bin_length(measured, len(tally.bins))
     if with_costly:
         count_in_histogram(tally, measured // length)

@@ -71,8 +71,9 @@ class Record:
     def mean(self, name: str) -> np.ndarray:
         return self.sums(name).sum(axis=0) / self.count(name)
 
-    def count(self, name: str) -> int:
-        return int(self.counts(name).sum())
+    def count(self, name: str) -> Any:
+        """It is numpy's number, so that dividing by none gives NaN further on, and no exception."""
+        return self.counts(name).sum()
 
     @cached_property
     def series(self) -> np.ndarray:

@@ -19,7 +19,7 @@ class Probe(NamedTuple):
     words: np.ndarray  # [64 slots][site]: a set bit is a spin that points up.
     values: np.ndarray  # [row][slot], which the observable fills.
     sites: int
-    leads: np.ndarray  # A word for each 64 slots: those that are followed by as many copies as the observable needs.
+    leads: np.ndarray  # A word for each 64 slots: those that have the copies that it needs. The rest may be skipped.
     copy_offset: int  # From a slot to the next copy.
     differ: np.ndarray
     gathered: np.ndarray

@@ -16,7 +16,7 @@ from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
 from hpctherm.simd.jit import inline
-from hpctherm.simd.vector import Vector, convert, full, to_mask, where
+from hpctherm.simd.vector import Vector, convert, full
 from hpctherm.spins.ising.family import SpinFamily
 from hpctherm.spins.ising.thermal.estimates import ratio_entries, scatter
 from hpctherm.spins.ising.thermal.probes import Probe, record, spin_sum
@@ -50,14 +50,14 @@ def measure(probe: OverlapProbe, first: int, second: int) -> None:
     spins = probe.spins
     for word in range(len(spins.words)):
         if spins.leads[word]:
-            counted, differ = to_mask(spins.leads[word]), spins.differ
+            differ = spins.differ
             difference(spins.words, word, spins.copy_offset, differ)
-            overlap = where(counted, spin_sum(spins, differ) * (-1.0 / spins.sites), 0.0)
+            overlap = spin_sum(spins, differ) * (-1.0 / spins.sites)
             square = overlap * overlap
             record(spins, 0, word, overlap)
             record(spins, 1, word, square)
             record(spins, 2, word, square * square)
-            record(spins, 3, word, where(counted, link_overlap(spins, probe.bonds, differ), 0.0))
+            record(spins, 3, word, link_overlap(spins, probe.bonds, differ))
 
 
 def overlap_moment(estimator: Estimator, row: str) -> Measured:

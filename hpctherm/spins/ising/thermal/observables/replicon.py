@@ -15,7 +15,7 @@ from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
 from hpctherm.simd.jit import inline
-from hpctherm.simd.vector import aligned, full, load, put, to_mask, where
+from hpctherm.simd.vector import aligned, full, load, put
 from hpctherm.spins.ising.family import SpinFamily
 from hpctherm.spins.ising.thermal.estimates import length_entries, power
 from hpctherm.spins.ising.thermal.probes import (
@@ -65,9 +65,8 @@ def measure(probe: RepliconProbe, first: int, second: int) -> None:
                 parts = wave_sum(spins, waves, axis, signs[sign])
                 real, imaginary = parts[0] - real, parts[1] - imaginary
             square += real * real + imaginary * imaginary
-        counted = to_mask(spins.leads[word])
-        record(spins, 0, word, where(counted, uniform * uniform * (1.0 / norm), 0.0))
-        record(spins, 1, word, where(counted, per_axis(waves, square, norm), 0.0))
+        record(spins, 0, word, uniform * uniform * (1.0 / norm))
+        record(spins, 1, word, per_axis(waves, square, norm))
 
 
 def replicon_power(estimator: Estimator, row: str) -> Measured:

@@ -12,7 +12,7 @@ from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
-from hpctherm.simd.vector import full, to_mask, where
+from hpctherm.simd.vector import full
 from hpctherm.spins.ising.family import SpinFamily
 from hpctherm.spins.ising.thermal.estimates import length_entries, power
 from hpctherm.spins.ising.thermal.observables.magnetization import second_moment
@@ -46,7 +46,7 @@ def measure(probe: WaveProbe, first: int, second: int) -> None:
             square += real * real + imaginary * imaginary
             real_sum += real
             imaginary_sum += imaginary
-        record(spins, 0, word, where(to_mask(spins.leads[word]), per_axis(waves, square, sites**2), 0.0))
+        record(spins, 0, word, per_axis(waves, square, sites**2))
         if len(spins.values) > 1:
             record(spins, 1, word, per_axis(waves, real_sum, sites))
             record(spins, 2, word, per_axis(waves, imaginary_sum, sites))
