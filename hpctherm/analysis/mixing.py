@@ -1,9 +1,15 @@
 """Whether replicas forget where they were. A replica that is stuck looks steady, so no average can tell."""
 
+from statistics import NormalDist
+from typing import Literal
+
 import numpy as np
 
 MEMORY = 0.4  # The most that a feature may be correlated with itself a tenth of the run later.
 SIGNIFICANCE = 4.5  # Standard deviations, so that thousands of features raise no false alarm.
+RANK_MEMORY = 0.55  # The most for ranks. It makes a Gaussian keep its side of the median about as MEMORY does.
+FALSE_ALARMS = 1e-3  # The chance that independent ranks are flagged.
+SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
 CUTS = 1 / 32, 1 / 8, 1 / 2, 7 / 8, 31 / 32  # Quantiles. The outer ones show a basin that holds few replicas.
 
 
@@ -29,6 +35,27 @@ def stuck_numbers(values: np.ndarray, pace: float = 1.0) -> np.ndarray:
     above = values[..., None] > np.quantile(values, CUTS, axis=(0, 1)).T
     flags = stuck_bits(np.packbits(above, axis=-1, bitorder="little")[..., 0], pace)
     return np.packbits(flags) != 0
+
+
+def slow_numbers(values: np.ndarray) -> np.ndarray:
+    """Take [replica][moment][feature], and flag the features whose ranks are much alike from one moment to the next.
+
+    With few replicas, crossings of a quantile are too few to count, and this sees what they miss.
+    """
+    replicas, moments, features = values.shape
+    if moments < 2:
+        return np.zeros(features, bool)
+    merged = values.reshape(-1, features)
+    ordered = np.sort(merged, axis=0)
+    # Equal values get the mean of their ranks.
+    sides = [[np.searchsorted(*pair, side) for pair in zip(ordered.T, merged.T, strict=True)] for side in SIDES]
+    ranks = (np.mean(sides, axis=0).T - len(merged) / 2).reshape(values.shape)
+    with np.errstate(invalid="ignore"):
+        memory = np.mean(ranks[:, 1:] * ranks[:, :-1], axis=(0, 1)) / np.mean(ranks**2, axis=(0, 1))
+    by_chance = NormalDist().inv_cdf(1 - FALSE_ALARMS / features) / np.sqrt(replicas * (moments - 1))
+    # A feature that is nearly always the same has too few other values to judge by.
+    is_varied = np.mean(ranks**2, axis=(0, 1)) > len(merged) ** 2 / 24
+    return is_varied & (memory > max(RANK_MEMORY, by_chance))
 
 
 def pace_of(values: np.ndarray) -> float:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hpctherm.analysis.jackknife import Estimate
-from hpctherm.analysis.mixing import stuck_numbers
+from hpctherm.analysis.mixing import slow_numbers, stuck_numbers
 from hpctherm.analysis.unseen import Excitations
 from hpctherm.core.patch import Patch
 from hpctherm.core.trace import Traces
@@ -65,7 +65,7 @@ class ThermalSystem(SystemFamily):
 
     def stuck(self, traces: Traces) -> tuple[np.ndarray, str]:
         (trace,) = traces.by_replica()
-        flags = stuck_numbers(trace)
+        flags = stuck_numbers(trace) | slow_numbers(trace)
         if (index := self.confined(trace, flags[:-1])) is not None:
             return np.ones(1, bool), f"coordinate {index}"
         return flags[-1:], "energy"
