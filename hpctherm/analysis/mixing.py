@@ -10,6 +10,7 @@ SIGNIFICANCE = 4.5  # Standard deviations, so that thousands of features raise n
 RANK_MEMORY = 0.55  # The most for ranks. It makes a Gaussian keep its side of the median about as MEMORY does.
 FALSE_ALARMS = 1e-3  # The chance that independent ranks are flagged.
 SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
+CONSERVED, FEWEST_POINTS = 0.05, 16  # So many independent points show so small a share of a variance once in 1e7.
 CUTS = 1 / 32, 1 / 8, 1 / 2, 7 / 8, 31 / 32  # Quantiles. The outer ones show a basin that holds few replicas.
 
 
@@ -56,6 +57,16 @@ def slow_numbers(values: np.ndarray) -> np.ndarray:
     # A feature that is nearly always the same has too few other values to judge by.
     is_varied = np.mean(ranks**2, axis=(0, 1)) > len(merged) ** 2 / 24
     return is_varied & (memory > max(RANK_MEMORY, by_chance))
+
+
+def is_conserved(series: np.ndarray) -> np.ndarray:
+    """Take [rung][sample][copy][point], and flag the samples whose slots only pass a quantity among themselves.
+
+    In equilibrium the slots are independent, so the variance of their sum is the sum of their variances.
+    """
+    if series.shape[-1] < FEWEST_POINTS:
+        return np.zeros(series.shape[1], bool)
+    return series.sum(axis=(0, 2)).var(axis=-1) < CONSERVED * series.var(axis=-1).sum(axis=(0, 2))
 
 
 def pace_of(values: np.ndarray) -> float:

@@ -1,6 +1,8 @@
 """The check on mixing sees slow coordinates even in a few replicas, and leaves quick ones alone."""
 
 import numpy as np
+import pytest
+from helpers import lattice, temper
 
 from hpctherm.analysis.mixing import slow_numbers
 
@@ -23,3 +25,10 @@ def test_independent_constant_and_seldom_changing_features_are_not():
     values = np.zeros((4, 12, 2))
     values[0, 3:6, 1] = 1
     assert not slow_numbers(values).any()
+
+
+@pytest.mark.parametrize(("beta_min", "mixes"), [(20, False), (0.2, True)])
+def test_frozen_copies_that_trade_clusters_do_not_pass_for_mixing(beta_min, mixes):
+    model = lattice(4, periodic=False, field=-0.0441)
+    result = temper(model, beta_min=beta_min, beta_max=40, copies=3, clusters="houdayer")
+    assert next(check.passed for check in result.checks if check.name == "mixing") == mixes

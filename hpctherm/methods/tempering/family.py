@@ -37,6 +37,10 @@ class Observable:
         """Return the means on which copies must agree, as [rung][sample][copy], each with its course in time."""
         return []
 
+    def stuck(self, record: Record) -> np.ndarray:
+        """Return the samples in which it shows that the replicas do not mix."""
+        return np.zeros(record.samples, bool)
+
     def checks(self, record: Record) -> list[Check]:
         return []
 

@@ -100,6 +100,8 @@ class Verdict:
 
     def mixing(self, traces: Traces) -> Check:
         stuck, what = self.family.stuck(traces)
+        for observable in self.family.observables:
+            stuck = stuck | observable.stuck(self.record)
         bad = f"replicas keep their {what} for much of the run"
         return self.by_sample(
             "mixing", stuck, "replicas forget their past within the run", bad, "raise sweeps, or lower beta_min"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpctherm.analysis import order
+from hpctherm.analysis.mixing import is_conserved
 from hpctherm.analysis.unseen import binder_error
 from hpctherm.core.entries import Entries, reason
 from hpctherm.methods.tempering.estimates.averages import Measured, kept_replicates
@@ -99,6 +100,10 @@ class Magnetization(Observable):
         if estimator.record.samples == 1:
             entries |= kept_replicates("binder", description, found.replicates[..., 0], error[:, 0])
         return entries | reason("binder", TOO_FROZEN) if np.isnan(error).any() else entries
+
+    def stuck(self, record: Record) -> np.ndarray:
+        """Copies that trade Houdayer clusters seem to turn over, even if no spin ever flips."""
+        return is_conserved(record.series_of(M)) if self.has_field else super().stuck(record)
 
     def alike(self, record: Record) -> list[tuple[np.ndarray, Watched]]:
         """In a field, copies may be stuck in different directions at much the same energy."""
