@@ -15,6 +15,7 @@ from hpctherm.methods.wang_landau.estimates.density import STATES_BEYOND, Densit
 from hpctherm.methods.wang_landau.estimates.verdict import listed
 from hpctherm.methods.wang_landau.family import Cells, Observable, Opening, Search, Transitions
 from hpctherm.methods.wang_landau.state import Gathered
+from hpctherm.systems.extent import has_room
 from hpctherm.systems.family import SystemFamily, SystemStore
 from hpctherm.systems.flat import regrid, results
 from hpctherm.systems.flat.opening import FEW_BINS, grid_for, levels_of
@@ -169,7 +170,13 @@ class FlatSystem(SystemFamily):
         (trace,) = traces.by_replica()
         if trace.shape[1] < 2:
             return None
-        return self.confined(trace, stuck_numbers(trace[..., :-1], pace_of(trace[..., -1])))
+        coordinates, energies = trace[..., :-1], trace[..., -1]
+        flags = stuck_numbers(coordinates, pace_of(energies))
+        # One that diffuses no more slowly than the energy may still have seen only a sliver of its range.
+        with self.model.blame(), np.errstate(all="ignore"):
+            for index in np.flatnonzero(stuck_numbers(coordinates) & ~flags).tolist():
+                flags[index] = has_room(self.model, index, coordinates[..., index].std(), energies.std())
+        return self.confined(trace, flags)
 
 
 class FlatSystemStore(SystemStore):
