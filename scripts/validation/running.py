@@ -1,6 +1,7 @@
 """Running jobs, each to an outcome, in worker processes that may die."""
 
-import logging
+import contextlib
+import io
 import multiprocessing
 import shutil
 import time
@@ -16,7 +17,6 @@ from validation import judge_tempering, judge_wang_landau
 from validation.compare import Comparison, check_best
 
 JUDGES = {"tempering": judge_tempering.judge, "wang_landau": judge_wang_landau.judge}
-logging.getLogger("hpctherm").setLevel(logging.ERROR)  # Curves are asked for where they must be NaN, too.
 
 
 @dataclass
@@ -32,7 +32,8 @@ class Outcome:
 def judge(job, result):
     comparison = Comparison(result.passed)
     if result.status == "finished":
-        with np.errstate(all="ignore"):
+        # Curves are also asked for where they must be NaN, and the warnings of that would bury the failures.
+        with np.errstate(all="ignore"), contextlib.redirect_stderr(io.StringIO()):
             check_best(comparison, result, job.subject.exact)
             JUDGES[job.method](comparison, result, job, job.stream("curves"))
     else:
