@@ -36,11 +36,12 @@ def dwave(side, couplings):
     import dimod
     from dwave.samplers import SimulatedAnnealingSampler
 
-    from hpctherm.graphs.ising import Disorder
-    from hpctherm.graphs.lattice import lattice_bonds
+    import hpctherm
 
-    bonds, sweeps = lattice_bonds((side,) * 3), 10**8 // side**3
-    quadratic = *bonds.T, -Disorder(couplings, 1, 1).draw(0, len(bonds))
+    lattice = {"kind": "lattice", "shape": [side] * 3, "couplings": couplings}
+    model = hpctherm.model({"seed": 1, "model": lattice, "tempering": {"betas": [0.5, 1.0]}})
+    sweeps = 10**8 // side**3
+    quadratic = *model.bonds.T, -model.couplings
     bqm = dimod.BQM.from_numpy_vectors(np.zeros(side**3), quadratic, 0, "SPIN")
     seconds, _ = timed(SimulatedAnnealingSampler().sample, bqm, num_sweeps=sweeps, beta_range=(0.5, 1.25), seed=1)
     return seconds / (sweeps * side**3) * 1e9

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpctherm.errors import InputError
+from hpctherm.graphs.ensemble import Ensemble, Sample
 from hpctherm.graphs.foreign import as_bqm, refuse_unread_attributes
 
 MAX_SPINS = 10**8
@@ -28,43 +29,59 @@ class Objective:
     evaluate: Callable[[np.ndarray], float]  # From spins and the problem's own numbers.
 
 
-@dataclass(frozen=True)
-class Disorder:
-    kind: str
-    seed: int
-    samples: int
-
-    def draw(self, sample: int, bonds: int) -> np.ndarray:
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(0, sample)))
-        return rng.standard_normal(bonds) if self.kind == "gaussian" else 1.0 - 2.0 * (rng.random(bonds) < 0.5)
-
-
 @dataclass(frozen=True, eq=False)
 class Ising:
-    """Build one with `from_edges`, `from_matrix`, `from_networkx` or `from_dimod`."""
+    """Build one with `from_edges`, `from_matrix`, `from_networkx` or `from_dimod`.
+
+    With an ensemble, its own arrays are those of sample 0, and `sample(k)` gives any other.
+    """
 
     bonds: np.ndarray
-    couplings: np.ndarray  # Of sample 0.
+    couplings: np.ndarray
     fields: np.ndarray
     labels: Sequence[Hashable] | np.ndarray | None = field(default=None, repr=False)
     objective: Objective | None = None
-    shape: tuple[int, ...] = ()  # Of a lattice, whose sites are numbered in C order.
-    disorder: Disorder | None = None
+    shape: tuple[int, ...] = ()  # A lattice's cells. Its sites are numbered by cell, in C order, and then within it.
+    basis: np.ndarray | None = None  # [site of a cell][axis], in fractions of the cell; None for one at its corner.
+    occupied: np.ndarray | None = None  # None stands for all sites.
+    ensemble: Ensemble | None = None
 
     @property
     def size(self) -> int:
+        """The number of sites, vacant ones included."""
         return len(self.fields)
 
     @property
     def samples(self) -> int:
-        return self.disorder.samples if self.disorder else 1
+        return self.ensemble.samples if self.ensemble else 1
+
+    def terms(self, sample: int = 0) -> Sample:
+        if self.ensemble and sample:
+            return self.ensemble.draw(sample)
+        return Sample(self.bonds, self.couplings, self.fields, self.occupied)
+
+    def sample(self, number: int) -> "Ising":
+        """Return one sample as a model by itself, without its vacant sites and its missing bonds."""
+        if not 0 <= number < self.samples:
+            raise InputError(f"this model has no sample {number}; they run from 0 to {self.samples - 1}")
+        bonds, couplings, fields, occupied = self.terms(number)
+        present = couplings != 0
+        if occupied is None:
+            return replace(self, bonds=bonds[present], couplings=couplings[present], fields=fields, ensemble=None)
+        renumbered = (np.cumsum(occupied) - 1).astype(np.uint32)
+        return Ising(renumbered[bonds[present]], couplings[present], fields[occupied], np.flatnonzero(occupied))
 
     def couplings_of(self, sample: int) -> np.ndarray:
-        return self.disorder.draw(sample, len(self.bonds)) if self.disorder and sample else self.couplings
+        return self.terms(sample).couplings
+
+    def positions(self) -> np.ndarray:
+        """Return where a lattice's sites lie, as [site][axis], in units of its lattice vectors."""
+        cells = np.indices(self.shape, float).reshape(len(self.shape), -1).T
+        return cells if self.basis is None else (cells[:, None] + self.basis).reshape(-1, len(self.shape))
 
     def energy(self, spins: np.ndarray, sample: int = 0) -> float:
-        products = spins[self.bonds[:, 0]] * spins[self.bonds[:, 1]]
-        return float(-np.sum(self.couplings_of(sample) * products) - np.sum(self.fields * spins))
+        bonds, couplings, fields, _ = self.terms(sample)
+        return float(-np.sum(couplings * (spins[bonds[:, 0]] * spins[bonds[:, 1]])) - np.sum(fields * spins))
 
     def value_of(self, spins: np.ndarray) -> float:
         """Return the objective, in the problem's own terms."""
@@ -75,13 +92,14 @@ class Ising:
 
     def strengths(self) -> np.ndarray:
         """Return each site's sum of |J|."""
-        sizes = np.abs(self.couplings)
-        return np.bincount(self.bonds[:, 0], sizes, self.size) + np.bincount(self.bonds[:, 1], sizes, self.size)
+        return self.terms().strengths()
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for array in self.bonds, self.couplings, self.fields:
             digest.update(np.ascontiguousarray(array).data)
+        if self.ensemble:
+            digest.update(self.ensemble.content())
         return digest.hexdigest()
 
     def datasets(self) -> dict[str, tuple[Any, str, tuple[str, ...]]]:

@@ -8,7 +8,7 @@ from hpctherm.core.method import Method
 from hpctherm.core.team import Team
 from hpctherm.errors import require_memory
 from hpctherm.graphs.files.instances import read_instance
-from hpctherm.graphs.ising import Disorder, Ising
+from hpctherm.graphs.ising import Ising
 from hpctherm.graphs.lattice import lattice_bonds, lattice_model
 from hpctherm.job.models import InstanceFile, Lattice, Potts, PythonFile
 from hpctherm.job.schema import Job
@@ -30,9 +30,9 @@ def build_model(spec: Any, seed: int) -> Any:
     if isinstance(spec, InstanceFile):
         return read_instance(spec.path, spec.format, spec.maximize, spec.problem)
     if isinstance(spec, Lattice):
-        disorder = Disorder(spec.couplings, seed if spec.seed is None else spec.seed, spec.samples)
+        seed = seed if spec.seed is None else spec.seed
         bonds = lattice_bonds(spec.shape, spec.periodic, spec.geometry)
-        return lattice_model(bonds, spec.shape, spec.field, None if spec.couplings == "ferro" else disorder)
+        return lattice_model(bonds, spec.shape, spec.field, spec.couplings, seed, spec.samples)
     if isinstance(spec, PythonFile):
         return System(spec.path, spec.parameters)
     parameters = spec.model_dump(mode="json", exclude={"kind"}, exclude_none=True)

@@ -70,7 +70,11 @@ def model(job: AnyJob) -> Any:
         raise InputError("this job lists several shapes; pick one with model.shape")
     seed = first.seed if first.seed is not None or first.output is None else Output(first.output).stored_seed()
     built = build_model(first.model, seed or 0)
-    if seed is None and getattr(built, "disorder", None) and getattr(first.model, "seed", None) is None:
+    if (
+        seed is None
+        and getattr(getattr(built, "ensemble", None), "seed", None) is not None
+        and getattr(first.model, "seed", None) is None
+    ):
         raise InputError("the couplings depend on the seed: give one, or run the job first")
     return built
 

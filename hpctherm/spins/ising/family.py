@@ -39,8 +39,8 @@ class SpinFamily:
         self.size = model.size
         self.packed_size = self.graph.padded // 8
         self.has_field = bool(model.fields.any())
-        self.is_ferro = bool(np.all(model.couplings > 0)) and model.disorder is None
-        self.is_gaussian = model.disorder is not None and model.disorder.kind == "gaussian"
+        self.is_ferro = bool(np.all(model.couplings > 0)) and model.ensemble is None
+        self.is_gaussian = bool(model.ensemble and model.ensemble.traits.gaussian_width)
         self.log_volume: float | None = model.size * math.log(2)
         self.notes: list[str] = []
 

@@ -89,7 +89,7 @@ class ThermalSpins(LadderSpins):
 
     def choose_clusters(self) -> str:
         wanted, couplings = self.settings.clusters, self.model.couplings
-        uniform = len(couplings) and np.all(couplings == couplings[0]) and not (self.has_field or self.model.disorder)
+        uniform = len(couplings) and np.all(couplings == couplings[0]) and not (self.has_field or self.model.ensemble)
         if wanted == "wolff" and not uniform:
             raise InputError('tempering.clusters = "wolff" needs equal couplings and no field')
         if wanted != "auto":
@@ -98,7 +98,7 @@ class ThermalSpins(LadderSpins):
         side = min(self.model.shape) if len(self.model.shape) == 2 else 0
         if uniform and side >= WOLFF_SIDE and coldest > CRITICAL_BETAS[0] and hottest < CRITICAL_BETAS[1]:
             return "wolff"
-        is_cold_glass = self.model.disorder is not None and coldest >= HOUDAYER_BETA and not self.choice.uses_bits
+        is_cold_glass = self.model.ensemble is not None and coldest >= HOUDAYER_BETA and not self.choice.uses_bits
         return "houdayer" if is_cold_glass and side >= HOUDAYER_SIDE and self.settings.copies > 1 else "none"
 
     def widths(self, samples: int, slots_a_sample: int) -> list[int]:
