@@ -12,10 +12,11 @@ from helpers import long
 from validation import __main__ as command
 from validation import running, summary
 from validation.compare import Tally, deviations
-from validation.draw_spins import subject_of
+from validation.draw_spins import cells, subject_of
+from validation.enumeration import Enumerated
 from validation.jobs import Job
 from validation.spectrum import Exact
-from validation.spins import Enumerated, Spins, lattice_bonds
+from validation.spins import Spins, lattice_bonds
 from validation.systems import Gaussian, Well
 from validation.transfer import Transferred
 
@@ -34,7 +35,7 @@ def drawn(family):
 
 def spins(kind, shape, field=0.0):
     bonds = lattice_bonds(shape)
-    return Spins([kind(bonds, np.ones(len(bonds)), np.full(math.prod(shape), field))], shape, is_ferro=True)
+    return Spins([kind(bonds, np.ones(len(bonds)), np.full(math.prod(shape), field))], shape, cells(shape))
 
 
 def ring_job(method):

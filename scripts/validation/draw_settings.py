@@ -35,7 +35,7 @@ def tempering(rng, subject, is_sensible):
     if rng.random() < 0.25:
         settings["swap_every"] = pick(rng, 2, 3, 10)
     if isinstance(exact, Spins) and rng.random() < 0.2:
-        if exact.is_ferro and not exact.has_field:
+        if exact.has_equal_couplings and not exact.has_field:
             settings["clusters"] = "wolff"
         elif copies > 1:
             settings["clusters"] = "houdayer"

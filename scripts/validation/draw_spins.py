@@ -7,7 +7,8 @@ import math
 import numpy as np
 
 import hpctherm
-from validation.spins import Enumerated, Spins, lattice_bonds
+from validation.enumeration import Enumerated
+from validation.spins import Order, Spins, lattice_bonds
 from validation.subject import Subject, log_uniform, pick, rounded
 from validation.transfer import Transferred
 
@@ -25,6 +26,10 @@ LARGE_LATTICES = [
     ([8, 8], False, False),
 ]
 MOST_STATES = 1 << 15  # Of all samples together. It keeps the answers cheaper than the run.
+
+
+def cells(shape):
+    return np.array(list(np.ndindex(*shape)))
 
 
 def subject_of(table, spins, **others):
@@ -120,7 +125,8 @@ def lattice_subject(rng, shape, couplings, samples):
             raise AssertionError(f"hpctherm.model has the wrong bonds for {table}")
         drawn = [np.array(model.couplings_of(sample), float)[order] for sample in range(samples)]
     fields = np.full(math.prod(shape), field)
-    return subject_of(table, Spins([Enumerated(bonds, each, fields) for each in drawn], shape, couplings == "ferro"))
+    order = Order("uniform" if couplings == "ferro" else "overlap")
+    return subject_of(table, Spins([Enumerated(bonds, each, fields) for each in drawn], shape, cells(shape), order))
 
 
 def draw_lattice(rng, name):
@@ -146,4 +152,4 @@ def draw_large(rng, name):
     bonds = lattice_bonds(shape, periodic)
     sample = Transferred(bonds, np.ones(len(bonds)), np.full(math.prod(shape), table["field"]))
     sample.counts = state_counts(tuple(shape), periodic)
-    return subject_of(table, Spins([sample], shape, is_ferro=True), most_copies=64 if has_overlaps else 1)
+    return subject_of(table, Spins([sample], shape, cells(shape)), most_copies=64 if has_overlaps else 1)

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 import hpctherm
-from validation import judge_tempering, judge_wang_landau
+from validation import judge_spins, judge_tempering, judge_wang_landau
 from validation.compare import Comparison, check_best
+from validation.spins import Spins
 
 JUDGES = {"tempering": judge_tempering.judge, "wang_landau": judge_wang_landau.judge}
 
@@ -35,6 +36,8 @@ def judge(job, result):
         # Curves are also asked for where they must be NaN, and the warnings of that would bury the failures.
         with np.errstate(all="ignore"), contextlib.redirect_stderr(io.StringIO()):
             check_best(comparison, result, job.subject.exact)
+            if job.method == "tempering" and isinstance(job.subject.exact, Spins):
+                judge_spins.adopt_choices(result, job.subject.exact)
             JUDGES[job.method](comparison, result, job, job.stream("curves"))
     else:
         comparison.fail("run", f"is {result.status}, not finished")

@@ -1,13 +1,13 @@
-"""Exact answers for Ising models, by listing every state."""
+"""The exact value of all that is measured of an Ising model."""
 
 import itertools
-import math
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import hadamard
 
-from validation.spectrum import ROUNDING, Canonical, Exact, Spectrum
+from validation.spectrum import ROUNDING, Canonical, Exact
 
 
 def lattice_bonds(shape, periodic=True, triangular=False):
@@ -25,13 +25,6 @@ def lattice_bonds(shape, periodic=True, triangular=False):
     return np.array(sorted(bonds))
 
 
-def walsh_hadamard(values):
-    """Transform each row of 2^N values, as a product of two smaller transforms."""
-    rows = 1 << (values.shape[1].bit_length() // 2)
-    blocks = values.reshape(len(values), rows, -1)
-    return (hadamard(rows, float) @ blocks @ hadamard(blocks.shape[2], float)).reshape(values.shape)
-
-
 def length(uniform, wave, side):
     """The wave's power is known to the rounding of the uniform one, and the square root magnifies that near zero."""
     ratio = uniform / np.maximum(wave, 2 * ROUNDING * uniform)
@@ -41,75 +34,56 @@ def length(uniform, wave, side):
     return Exact(np.sqrt(excess) / wavenumber, slack / ROUNDING / wavenumber)
 
 
-class Enumerated:
-    """One sample. Bit i of a state's number is set if spin i is down."""
-
-    def __init__(self, bonds, couplings, fields):
-        self.bonds = bonds
-        self.couplings = couplings
-        self.fields = fields
-        self.size = len(fields)
-        self.magnitude = np.abs(couplings).sum() + np.abs(fields).sum()
-
-    def energy_of(self, spins):
-        products = spins[self.bonds[:, 0]] * spins[self.bonds[:, 1]]
-        return -math.fsum([*(self.couplings * products), *(self.fields * spins)])
-
-    @cached_property
-    def down(self):
-        return (np.arange(1 << self.size)[:, None] >> np.arange(self.size) & 1).astype(np.int8)
-
-    @cached_property
-    def magnetization(self):
-        return self.size - 2.0 * self.down.sum(axis=1)
-
-    @cached_property
-    def spectrum(self):
-        matrix = np.zeros((self.size, self.size), np.longdouble)
-        np.add.at(matrix, (self.bonds.max(axis=1), self.bonds.min(axis=1)), self.couplings)
-        bond_energy = np.zeros(1, np.longdouble)
-        field_energy = np.zeros(1, np.longdouble)
-        for site in range(self.size):  # Each new spin doubles the list.
-            local = np.zeros(1, np.longdouble)
-            for coupling in matrix[site, :site]:
-                local = np.concatenate([local + coupling, local - coupling])
-            bond_energy = np.concatenate([bond_energy - local, bond_energy + local])
-            field_energy = np.concatenate([field_energy - self.fields[site], field_energy + self.fields[site]])
-        means = {"magnetization_abs": np.abs(self.magnetization)}
-        return Spectrum(bond_energy, field_energy, np.ones(1 << self.size), self.magnitude, means)
-
-    def correlations(self, canonical):
-        """Return <s_i> as [rung][i], and <s_i s_j> - <s_i><s_j> as [rung][i][j]."""
-        spins = 1.0 - 2.0 * self.down
-        connected = []
-        for weights in canonical.weights:
-            # Measured from the likeliest state, a frozen rung's tiny fluctuations do not cancel.
-            shifts = spins - spins[weights.argmax()]
-            mean = weights @ shifts
-            connected.append((shifts.T * weights) @ shifts - np.outer(mean, mean))
-        return canonical.weights @ spins, np.array(connected)
-
-    def overlaps(self, canonical):
-        """Return the chance that two copies differ on d sites, as [rung][d]."""
-        differences = walsh_hadamard(walsh_hadamard(canonical.weights) ** 2) / (1 << self.size)
-        distance = self.down.sum(axis=1)
-        return np.array([np.bincount(distance, row) for row in differences])
+def central_moment(values, chances, order):
+    """Return <|v - <v>|^order> at each rung. Measured from the likeliest entry, tiny fluctuations do not cancel."""
+    shifted = values - values[chances.argmax(axis=1), None]
+    squares = np.abs(shifted - np.sum(chances * shifted, axis=1, keepdims=True)) ** 2
+    return np.sum(chances * squares ** (order // 2), axis=1)
 
 
+def contracted(correlation, weights):
+    """Return sum_ij w_i C_ij conj(w_j) at each rung."""
+    return (correlation @ weights.conj() @ weights).real
+
+
+class Order(NamedTuple):
+    kind: str  # As in /order/kind.
+    weights: np.ndarray | None = None  # For each site of the model. None if the order is uniform, or the overlap.
+
+
+UNIFORM = Order("uniform")
+
+
+@dataclass
 class Spins:
-    """An Ising model with all its samples. `shape` is empty unless it is a lattice."""
+    """An Ising model with all its samples, and what a job measures of it."""
+
+    samples: list
+    shape: tuple = ()  # Empty unless it is a lattice.
+    positions: np.ndarray | None = None  # [site][axis], in units of the lattice vectors.
+    order: Order = UNIFORM
+    wave_vectors: np.ndarray | None = None  # [point][axis], of the structure factor.
+    observables: Callable | None = None  # From states as [site][entry] to values as [observable][entry].
 
     has_volume = True
     is_bounded = True
     is_discrete = True
     takes_scales = True
 
-    def __init__(self, samples, shape=(), is_ferro=False):
-        self.samples = samples
-        self.shape = shape
-        self.is_ferro = is_ferro
-        self.size = samples[0].size
-        self.has_field = bool(samples[0].fields.any())
+    def __post_init__(self):
+        self.size = len(self.samples[0].occupied)
+        self.has_field = any(sample.fields.any() for sample in self.samples)
+
+    @property
+    def has_equal_couplings(self):
+        return len(np.unique(np.concatenate([sample.couplings for sample in self.samples]))) == 1
+
+    @property
+    def power(self):
+        """The name of the order's mean square."""
+        if self.order.kind != "overlap":
+            return "order2"
+        return "replicon" if self.has_field else "overlap2"
 
     def spectrum(self, edges=()):
         return self.samples[0].spectrum
@@ -118,7 +92,10 @@ class Spins:
         return Exact(self.samples[sample].energy_of(state), self.samples[sample].magnitude)
 
     def thermal(self, betas, scales, copies):
-        """Return the answers for each sample, and those that are formed from averages over the samples."""
+        """Return the answers for each sample, and those that are formed from averages over the samples.
+
+        With no copies, all that needs the correlations is left out.
+        """
         each = [self.within(sample, Canonical(sample.spectrum, betas, scales), copies) for sample in self.samples]
 
         def average(name):
@@ -129,55 +106,77 @@ class Spins:
             ratio = (3 - average("overlap4") / average("overlap2") ** 2) / 2
             pooled["overlap_binder"] = Exact(np.nan if self.has_field else ratio)
         if "wave_power" in each[0]:
-            pooled["correlation_length"] = length(average("uniform_power"), average("wave_power"), max(self.shape))
+            pooled["correlation_length"] = length(average(self.power), average("wave_power"), max(self.shape))
         return each, pooled
 
     def within(self, sample, canonical, copies):
-        answers = canonical.answers() | self.magnetic(sample.magnetization, canonical)
+        answers = canonical.answers() | self.magnetic(sample, canonical)
+        if self.observables:
+            for number, values in enumerate(np.asarray(self.observables(sample.states), float)):
+                answers[f"observable_{number}"] = Exact(canonical.weights @ values, np.abs(values).max())
         if not copies or (copies == 1 and not self.shape):
             return answers
         means, connected = sample.correlations(canonical)
+        whole = connected + means[:, :, None] * means[:, None, :]
         # The square of a connected correlation takes four copies to measure.
         squared = connected**2 if copies >= 4 or not self.has_field else np.full_like(connected, np.nan)
-        if self.shape:
-            answers |= self.waves(connected if self.is_ferro else squared)
+        if self.shape and self.order.kind != "overlap":
+            answers["wave_power"] = self.wave_power(sample, connected)
+        elif self.shape and copies > 1:
+            answers["wave_power"] = self.wave_power(sample, squared)
+        if self.wave_vectors is not None:
+            waves = np.exp(2j * np.pi * self.wave_vectors @ self.positions[sample.sites].T)
+            factors = np.transpose([contracted(whole, wave) for wave in waves]) / sample.size
+            answers["structure_factor"] = Exact(factors, sample.size)
         if copies > 1:
-            first, second = sample.bonds.T
-            links = connected[:, first, second] + means[:, first] * means[:, second]
-            chances = sample.overlaps(canonical)[:, ::-1]
-            overlap = np.linspace(-1, 1, self.size + 1)
-            answers |= {
-                "spin_glass_susceptibility": Exact(squared.sum(axis=(1, 2)) / self.size, self.size),
-                "link_overlap": Exact(np.mean(links**2, axis=1)),
-                "overlap": Exact(chances @ overlap),
-                "overlap2": Exact(chances @ overlap**2),
-                "overlap4": Exact(chances @ overlap**4),
-                "overlap_chances": Exact(chances),
-            }
+            answers |= self.of_two_copies(sample, canonical, whole, squared)
         return answers
 
-    def magnetic(self, magnetization, canonical):
-        weights = canonical.weights
+    def magnetic(self, sample, canonical):
+        """Return the moments of the magnetisation, and of the order parameter F."""
+        total, size = sample.magnetization, sample.size
+        answers = {"magnetization": Exact(canonical.weights @ total, size)}
+        answers["magnetization_abs"], answers["susceptibility"], answers["binder"] = self.moments(total, canonical)
+        if self.order.weights is not None:
+            total = sample.weighted_sum(self.order.weights[sample.sites])
+            moments = self.moments(total, canonical)
+            answers["order_abs"], answers["order_susceptibility"], answers["order_binder"] = moments
+        largest = np.abs(total).max()
+        answers["order2"] = Exact(central_moment(total, canonical.weights, 2) / size**2, (largest / size) ** 2)
+        answers["disconnected_susceptibility"] = Exact(np.abs(canonical.weights @ total) ** 2, largest**2)
+        return answers
 
-        def central_moment(values, order):
-            shifted = values - values[weights.argmax(axis=1), None]
-            squares = (shifted - np.sum(weights * shifted, axis=1, keepdims=True)) ** 2
-            return np.sum(weights * squares ** (order // 2), axis=1)
+    def moments(self, total, canonical):
+        """Return the mean size, the susceptibility and Binder's ratio. Without a field, the mean of `total` is zero."""
+        chances, largest = canonical.weights, np.abs(total).max()
+        variance = central_moment(total, chances, 2)
+        fluctuation = variance if self.has_field else central_moment(np.abs(total), chances, 2)
+        return (
+            Exact(chances @ np.abs(total), largest),
+            Exact(canonical.betas * fluctuation, canonical.betas * largest**2),
+            Exact(1 - central_moment(total, chances, 4) / variance / (3 * variance)),
+        )
 
-        variance = central_moment(magnetization, 2)
-        fluctuation = variance if self.has_field else central_moment(np.abs(magnetization), 2)
-        return {
-            "magnetization": Exact(weights @ magnetization, self.size),
-            "magnetization_abs": Exact(weights @ np.abs(magnetization), self.size),
-            "susceptibility": Exact(canonical.betas * fluctuation, canonical.betas * self.size**2),
-            "binder": Exact(1 - central_moment(magnetization, 4) / variance / (3 * variance)),
-        }
-
-    def waves(self, correlation):
+    def wave_power(self, sample, correlation):
         side = max(self.shape)
-        places = np.indices(self.shape).reshape(len(self.shape), -1)[np.equal(self.shape, side)]
-        phases = np.cos(2 * np.pi / side * (places[:, :, None] - places[:, None, :])).mean(axis=0)
+        weights = np.ones(sample.size) if self.order.weights is None else self.order.weights[sample.sites]
+        places = self.positions[sample.sites].T[np.equal(self.shape, side)]
+        waves = np.exp(2j * np.pi / side * np.concatenate([places, -places]))
+        powers = [contracted(correlation, weights * wave) for wave in waves]
+        return Exact(np.mean(powers, axis=0) / sample.size**2, np.abs(weights).max() ** 2)
+
+    def of_two_copies(self, sample, canonical, whole, squared):
+        first, second = sample.bonds.T
+        links = np.sum(whole[:, first, second] ** 2, axis=1) / len(first)
+        chances = sample.overlaps(canonical)[:, ::-1]
+        overlap = np.linspace(-1, 1, sample.size + 1)
+        nearest = np.rint((overlap + 1) * self.size / 2)[:, None] == np.arange(self.size + 1)
         return {
-            "uniform_power": Exact(correlation.mean(axis=(1, 2))),
-            "wave_power": Exact((correlation * phases).mean(axis=(1, 2))),
+            "spin_glass_susceptibility": Exact(squared.sum(axis=(1, 2)) / sample.size, sample.size),
+            "replicon": Exact(squared.mean(axis=(1, 2))),
+            "link_overlap": Exact(links),
+            "overlap": Exact(chances @ overlap),
+            "overlap2": Exact(chances @ overlap**2),
+            "overlap4": Exact(chances @ overlap**4),
+            "overlap_chances": Exact(chances @ nearest),
         }

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from validation.enumeration import Sample
 from validation.spectrum import Spectrum
-from validation.spins import Enumerated
 
 
-class Transferred(Enumerated):
+class Transferred(Sample):
     """Unit couplings and one field. No bond is frustrated, so weights relative to the ground state cannot overflow."""
 
     def sum_over_states(self, states, payload, extend):
