@@ -18,7 +18,7 @@ from hpctherm.core.state import Arrays, State
 from hpctherm.core.team import Team
 from hpctherm.methods.search.family import SearchFamily
 from hpctherm.methods.search.temperatures import RUNGS, choose_betas, ladder_of
-from hpctherm.methods.tempering.block import LadderBlock
+from hpctherm.methods.tempering.block import LadderBlock, Sizes
 from hpctherm.methods.tempering.costs import plan_ladder
 from hpctherm.methods.tempering.population import Best, Ladders
 from hpctherm.methods.tempering.rounds import NEVER
@@ -82,7 +82,11 @@ class Search(Sampler[Hunt, Ladders[LadderBlock]]):
         self.team.everywhere(self.plan)
         family, grid, seed = self.family, ladder_of(common.betas), common.clock.layout_seed(self.seed)
         self.population = Ladders(
-            family, grid, self.copies, self.team, lambda patch: LadderBlock(family, patch, grid, 1, seed, self.team)
+            family,
+            grid,
+            self.copies,
+            self.team,
+            lambda patch: LadderBlock(family, patch, grid, 1, Sizes(), seed, self.team),
         )
         if self.goal.target is not None:
             goal = family.energy_for(self.goal.target) + GOAL_SLACK * family.resolution

@@ -15,7 +15,7 @@ from hpctherm.job.methods import Tempering
 from hpctherm.methods.tempering.family import LadderFamily, ThermalStore, rows_of
 from hpctherm.methods.tempering.ladder import Grid, bridge_factors
 from hpctherm.methods.tempering.rounds import Ladder, temper
-from hpctherm.methods.tempering.rows import MOMENTS, Sums, costly_period
+from hpctherm.methods.tempering.rows import MOMENTS, Sums, costly_period, in_each_series
 from hpctherm.methods.tempering.tally import Tally
 from hpctherm.methods.tempering.traffic import Counters
 from hpctherm.simd.binding import Binding
@@ -23,29 +23,37 @@ from hpctherm.simd.binding import Binding
 HISTOGRAM_CLASSES = 65  # Enough for a figure.
 SERIES_POINTS = 2**18  # Of all slots together,
 FEWEST_POINTS, MOST_POINTS = 32, 2048  # but within these for each.
+SPARSE_VALUES = 2**21  # The sparse series has fewer points if it would hold more numbers than this.
 
 
 class Sizes(NamedTuple):
-    """How much of the past is kept. It depends on the job, and never on its length."""
+    """How much of the past is kept. It depends on the job, and never on its length. By default nothing is."""
 
-    bins: int
-    points: int
-    rows: int
-    series_rows: int
-    histogram_bins: int
-    histogram_classes: int
+    bins: int = 0
+    points: int = 0
+    rows: int = 0
+    series_rows: int = 0
+    sparse_points: int = 0
+    sparse_rows: int = 0
+    histogram_bins: int = 0
+    histogram_classes: int = 0
 
     @classmethod
     def of(cls, family: LadderFamily, rungs: int, copies: int) -> "Sizes":
         samples, rows = family.samples, rows_of(family)
         # The more samples there are, the less their average rests on the error of each.
         bins = 64 if samples < 64 else 32 if samples < 1024 else 16
-        slots_bits = (rungs * copies * samples - 1).bit_length()
+        slots = rungs * copies * samples
+        points = int(np.clip(SERIES_POINTS >> (slots - 1).bit_length(), FEWEST_POINTS, MOST_POINTS))
+        dense, sparse = in_each_series(rows)
+        affordable = SPARSE_VALUES // (slots * (1 + len(sparse))) // 2 * 2  # Thinning needs an even number.
         return cls(
             bins,
-            points=int(np.clip(SERIES_POINTS >> slots_bits, FEWEST_POINTS, MOST_POINTS)),
+            points,
             rows=len(MOMENTS) + len(rows),
-            series_rows=1 + sum(row.in_series for row in rows),
+            series_rows=1 + len(dense),
+            sparse_points=int(np.clip(affordable, FEWEST_POINTS, points)) if sparse else 0,
+            sparse_rows=1 + len(sparse),
             histogram_bins=bins if samples == 1 else 1,
             histogram_classes=min(sum(row.levels for row in rows), HISTOGRAM_CLASSES),
         )
@@ -59,7 +67,9 @@ class BestEnergies(State):
 class LadderBlock(Block[ThermalStore]):
     """By itself it only sweeps and swaps, as a search wants."""
 
-    def __init__(self, family: LadderFamily, patch: Patch, grid: Grid, swap_every: int, seed: int, team: Team) -> None:
+    def __init__(
+        self, family: LadderFamily, patch: Patch, grid: Grid, swap_every: int, sizes: Sizes, seed: int, team: Team
+    ) -> None:
         exchange = make_exchange(patch, grid.pairings(), HEADING + 1, family.packed_size, seed, team)
         super().__init__(patch, exchange, family.store(patch, energy_terms(exchange), seed))
         rung, places = patch.coordinates[0][: patch.slots], exchange.cargo.shape[1]
@@ -77,7 +87,7 @@ class LadderBlock(Block[ThermalStore]):
             best_energy=np.where(np.arange(patch.padded) < patch.slots, np.inf, -np.inf),
             goal=-np.inf,
         )
-        self.tally = self.make_tally(family, Sizes(0, 0, 0, 0, 0, 0), swap_every)
+        self.tally = self.make_tally(family, sizes, swap_every)
 
     def make_tally(self, family: LadderFamily, sizes: Sizes, swap_every: int) -> Tally:
         patch, rows = self.patch, rows_of(family)
@@ -89,8 +99,9 @@ class LadderBlock(Block[ThermalStore]):
         ]
         counted = next((index for index, row in enumerate(rows) if row.levels), None)
         by_rung = len(patch.rungs), patch.width
+        dense, sparse = (np.flatnonzero([row.name in names for row in rows]) for names in in_each_series(rows))
         return Tally(
-            every=costly_period(swap_every),
+            every=costly_period(family.costly_sweeps, swap_every),
             probes=np.array([probe.bound for probe in self.probes], np.int64).reshape(-1, 2),
             quick_probes=sum(not observable.rows[0].is_costly for observable in family.observables),
             quick_rows=sum(not row.is_costly for row in rows),
@@ -110,7 +121,9 @@ class LadderBlock(Block[ThermalStore]):
             histogram_copies=0 if counted is None else patch.copies + 1 - rows[counted].copies,
             histogram_levels=1 if counted is None else rows[counted].levels,
             series=np.zeros((sizes.points, sizes.series_rows, patch.padded)),
-            series_rows=np.flatnonzero([row.in_series for row in rows]),
+            series_rows=dense,
+            sparse_series=np.zeros((sizes.sparse_points, sizes.sparse_rows, patch.padded), np.float32),
+            sparse_rows=sparse,
         )
 
     def heat(self, grid: Grid, tuning: bool) -> None:
@@ -143,8 +156,8 @@ class MeasuringBlock(LadderBlock):
     def __init__(
         self, family: LadderFamily, patch: Patch, grid: Grid, settings: Tempering, seed: int, team: Team
     ) -> None:
-        super().__init__(family, patch, grid, settings.swap_every, seed, team)
-        self.tally = self.make_tally(family, Sizes.of(family, grid.rungs, patch.copies), settings.swap_every)
+        sizes = Sizes.of(family, grid.rungs, patch.copies)
+        super().__init__(family, patch, grid, settings.swap_every, sizes, seed, team)
         self.trace = Trace(patch, self.store.features())
 
     def heat(self, grid: Grid, tuning: bool) -> None:
@@ -167,7 +180,8 @@ class MeasuringBlock(LadderBlock):
         self.trace.take(measured, self.store.features(), self.labels())
 
     def forget_measurements(self) -> None:
-        for table in self.tally.sums, self.tally.bins, self.tally.histogram, self.tally.series:
+        tally = self.tally
+        for table in tally.sums, tally.bins, tally.histogram, tally.series, tally.sparse_series:
             table[:] = 0
         self.trace.clear()
 
@@ -183,6 +197,7 @@ class MeasuringBlock(LadderBlock):
             series=view(tally.series),
             histogram=tally.histogram[:, :, :samples].transpose(1, 2, 0, 3),
             bridge_shifts=view(tally.bridge_shifts[1]),
+            sparse_series=view(tally.sparse_series) if len(tally.sparse_rows) else None,
         )
 
     def by_slot(self) -> list[State]:

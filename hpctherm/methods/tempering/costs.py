@@ -25,7 +25,8 @@ def peak_memory(family: LadderFamily, rungs: int, copies: int, share: float) -> 
     slots, sizes = rungs * copies * family.samples, Sizes.of(family, rungs, copies)
     by_rung = 8 * sizes.bins * sizes.rows + 4 * sizes.histogram_bins * sizes.histogram_classes
     traced = trace.MOMENTS * (family.trace_bytes + 4)
-    by_slot = by_rung / copies + 8 * sizes.points * sizes.series_rows + 16 * sizes.rows + traced + SLOT_BYTES
+    series = 8 * sizes.points * sizes.series_rows + 4 * sizes.sparse_points * sizes.sparse_rows
+    by_slot = by_rung / copies + series + 16 * sizes.rows + traced + SLOT_BYTES
     blocks = len(family.widths(math.ceil(family.samples * share), rungs * copies))
     running = family.memory(slots * share, blocks) + slots * share * by_slot
     saving = SAVING_COPIES * slots * (family.packed_size + by_slot)

@@ -68,6 +68,7 @@ class LadderFamily(Family, Protocol):
     """What is needed to sweep and swap."""
 
     samples: int
+    costly_sweeps: int  # Between costly measurements.
     trace_bytes: int  # Of one replica's features.
     has_field: bool  # Whether the energy has a term that the scale leaves alone.
 

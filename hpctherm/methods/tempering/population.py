@@ -13,7 +13,7 @@ from hpctherm.core.team import Team
 from hpctherm.methods.tempering.block import BestEnergies, LadderBlock, MeasuringBlock
 from hpctherm.methods.tempering.family import LadderFamily, rows_of
 from hpctherm.methods.tempering.ladder import Grid
-from hpctherm.methods.tempering.rows import MOMENTS, RowNames, Sums, rearranged
+from hpctherm.methods.tempering.rows import RowNames, Sums, rearranged
 
 AnyBlock = TypeVar("AnyBlock", bound=LadderBlock)
 
@@ -87,8 +87,8 @@ class MeasuringLadders(Ladders[MeasuringBlock]):
         self, family: LadderFamily, grid: Grid, copies: int, team: Team, make_block: Callable[[Patch], MeasuringBlock]
     ) -> None:
         super().__init__(family, grid, copies, team, make_block)
-        rows = np.array([row.name for row in (*MOMENTS, *rows_of(family))])
-        self.names = RowNames(rows, np.zeros(len(rows), bool))
+        self.rows = rows_of(family)
+        self.names = RowNames.fresh(self.rows)
 
     def gather(self, light: bool = False) -> Arrays:
         arrays = super().gather(light)
@@ -96,13 +96,13 @@ class MeasuringLadders(Ladders[MeasuringBlock]):
 
     def load(self, arrays: Arrays) -> None:
         if arrays:
-            series_rows = self.blocks[0].tally.series.shape[1]
-            sums, self.names = rearranged(Sums.of(arrays), RowNames.of(arrays), self.names.rows, series_rows)
-            arrays = arrays | sums.arrays()
+            sparse_points = len(self.blocks[0].tally.sparse_series)
+            sums, self.names = rearranged(Sums.of(arrays), RowNames.of(arrays), self.rows, sparse_points)
+            arrays = {name: values for name, values in arrays.items() if name != "sparse_series"} | sums.arrays()
         super().load(arrays)
 
     def forget_measurements(self) -> None:
-        self.names.late_rows = np.zeros_like(self.names.late_rows)
+        self.names = RowNames.fresh(self.rows)
         for block in self.blocks:
             block.forget_measurements()
 

@@ -1,7 +1,7 @@
 """Rows: the named sums that a ladder keeps. They are saved by name, so a new one needs no migration."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,14 @@ import numpy as np
 from hpctherm.core.state import State
 
 COSTLY_SWEEPS = 10  # Between costly measurements. An overlap costs about a sweep, and changes more slowly than that.
+MOST_DENSE_ROWS = 16  # Each takes as much room as the energy's series.
 
 
 class Row(NamedTuple):
     name: str
     copies: int = 1  # So many successive copies go into one value.
-    is_costly: bool = False  # Whether it is measured only about every COSTLY_SWEEPS, and not in every round.
-    in_series: bool = False  # Whether its time series is kept too. It must be of one copy, and not costly.
+    is_costly: bool = False  # Whether it is measured only about every `costly_sweeps` of the family.
+    in_series: bool = False  # Whether its time series is kept too, which gives it values between the rungs.
     from_series: tuple[str, Callable[[np.ndarray], np.ndarray]] | None = None  # A function of a row that is.
     levels: int = 0  # For a histogram: how many even values it takes from -1 to 1. One row of a job may have one.
 
@@ -24,9 +25,19 @@ class Row(NamedTuple):
 MOMENTS = Row("energy"), Row("energy2"), Row("to_hotter"), Row("to_colder")
 
 
-def costly_period(swap_every: int) -> int:
+def costly_period(costly_sweeps: int, swap_every: int) -> int:
     """Return the rounds between costly measurements."""
-    return -(-COSTLY_SWEEPS // swap_every)
+    return -(-costly_sweeps // swap_every)
+
+
+def in_each_series(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+    """Name the rows of the dense series, which may have a point in any round, and those of the sparse series.
+
+    The sparse one has its points among the costly measurements, in single precision, and fewer if it has many rows.
+    """
+    kept = [row for row in rows if row.in_series]
+    dense = [row.name for row in kept if not row.is_costly and row.copies == 1][:MOST_DENSE_ROWS]
+    return dense, [row.name for row in kept if row.name not in dense]
 
 
 @dataclass
@@ -36,35 +47,57 @@ class Sums(State):
     references: np.ndarray  # [copy]: an energy near the mean, which keeps variances free of cancellation.
     sums: np.ndarray  # [copy][row], of the time bin that is being filled.
     bins: np.ndarray  # [time bin][row]
-    series: np.ndarray  # [copy][point][energy less reference, then each row that has a series]
+    series: np.ndarray  # [copy][point][energy less reference, then each row of the dense series]
     histogram: np.ndarray  # [time bin, or one for all time][class]
     bridge_shifts: np.ndarray | None = None  # [copy]: the reference less that of the next colder rung.
+    sparse_series: np.ndarray | None = None  # Like `series`. A row is zero at a copy that too few others follow.
 
 
 @dataclass
 class RowNames(State):
     rows: np.ndarray
     late_rows: np.ndarray  # Whether each was missing from a file that the run resumed from, after it had measured.
+    dense_rows: np.ndarray | None = None
+    sparse_rows: np.ndarray | None = None
+    late_series: np.ndarray | None = None  # For each of `rows`: whether its series was missing likewise.
+
+    @classmethod
+    def fresh(cls, rows: Sequence[Row]) -> "RowNames":
+        names = [row.name for row in (*MOMENTS, *rows)]
+        dense, sparse = (np.array(each, str) for each in in_each_series(rows))
+        return cls(np.array(names), np.zeros(len(names), bool), dense, sparse, np.zeros(len(names), bool))
 
 
-def rearranged(sums: Sums, stored: RowNames, wanted: np.ndarray, series_rows: int) -> tuple[Sums, RowNames]:
+def picked(table: np.ndarray, stored: list[str], wanted: list[str]) -> np.ndarray:
+    """Arrange the last axis by name. What the table lacks is zero."""
+    if stored == wanted:
+        return table
+    padded = np.pad(table, [(0, 0)] * (table.ndim - 1) + [(0, 1)])
+    return padded[..., [stored.index(name) if name in stored else -1 for name in wanted]]
+
+
+def rearranged(sums: Sums, stored: RowNames, rows: Sequence[Row], sparse_points: int) -> tuple[Sums, RowNames]:
     """Return a file's sums with the wanted rows. Any that it lacks start from zero."""
-    names = list(stored.rows)
-    if names == list(wanted) and sums.series.shape[-1] == series_rows:
-        return sums, stored
-    source = [names.index(name) if name in names else len(names) for name in wanted]
-
-    def padded(values: np.ndarray, count: int = 1) -> np.ndarray:
-        return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, count)])
-
-    has_measured = sums.bins.any() or sums.sums.any()
-    series = padded(sums.series, series_rows)[..., :series_rows]
-    moved = Sums(
-        sums.references,
-        padded(sums.sums)[..., source],
-        padded(sums.bins)[..., source],
-        series,
-        sums.histogram,
-        sums.bridge_shifts,
+    names, (dense, sparse) = RowNames.fresh(rows), in_each_series(rows)
+    had, wanted = list(stored.rows), list(names.rows)
+    # Format 1 did not name the rows of its series, and had no sparse one.
+    had_dense = [name for name in had if name in dense] if stored.dense_rows is None else list(stored.dense_rows)
+    had_dense = had_dense[: sums.series.shape[-1] - 1]
+    moved = replace(
+        sums,
+        sums=picked(sums.sums, had, wanted),
+        bins=picked(sums.bins, had, wanted),
+        series=picked(sums.series[..., : 1 + len(had_dense)], ["energy", *had_dense], ["energy", *dense]),
+        sparse_series=None,
     )
-    return moved, RowNames(wanted, np.append(stored.late_rows, has_measured)[source])
+    lost = set(dense + sparse) - set(had_dense).intersection(dense)
+    if stored.sparse_rows is not None and sums.sparse_series is not None and sparse:
+        had_sparse = list(stored.sparse_rows)
+        if sums.sparse_series.shape[-2] == sparse_points:
+            moved.sparse_series = picked(sums.sparse_series, ["energy", *had_sparse], ["energy", *sparse])
+            lost -= set(had_sparse).intersection(sparse)
+    if sums.bins.any() or sums.sums.any():
+        lost_before = [] if stored.late_series is None else stored.rows[stored.late_series]
+        names.late_rows = ~np.isin(wanted, stored.rows[~stored.late_rows].astype(str))
+        names.late_series = np.isin(wanted, [*lost, *lost_before])
+    return moved, names

@@ -12,6 +12,7 @@ from hpctherm.simd.jit import inline
 from hpctherm.simd.vector import Vector, load, multiply_add, put, where
 
 FIRST_ROW = len(MOMENTS)  # Of the observables, among the sums.
+LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
 class Tally(NamedTuple):
@@ -36,6 +37,8 @@ class Tally(NamedTuple):
     histogram_levels: int
     series: np.ndarray  # [point][energy less reference, then each of series_rows][slot]
     series_rows: np.ndarray
+    sparse_series: np.ndarray  # Likewise.
+    sparse_rows: np.ndarray
 
 
 @inline
@@ -89,23 +92,28 @@ def count_in_histogram(tally: Tally, index: int) -> None:
 
 
 @inline
-def extend_series(tally: Tally, replicas: Any, measured: int) -> None:
-    """Keep evenly spaced points, and drop every other one when there is no more room."""
-    series = tally.series
-    stride = bin_length(measured, len(series))
-    if (measured + 1) % stride:
+def extend_series(
+    tally: Tally, replicas: Any, series: np.ndarray, rows: np.ndarray, offered: int, largest: float
+) -> None:
+    """Keep evenly spaced ones of the points that are offered, and drop every other one when there is no more room."""
+    stride = bin_length(offered, len(series))
+    if (offered + 1) % stride:
         return
-    point = measured // stride
-    for slot in range(replicas.slots):
-        energy = tally.scale[slot] * replicas.bond_energy[slot] + replicas.field_energy[slot]
-        series[point, 0, slot] = energy - tally.reference[slot]
-        for row in range(1, series.shape[1]):
-            series[point, row, slot] = tally.values[tally.series_rows[row - 1], slot]
+    point = offered // stride
+    for column in range(series.shape[1]):
+        for slot in range(replicas.slots):
+            value = 0.0
+            if column == 0:
+                energy = tally.scale[slot] * replicas.bond_energy[slot] + replicas.field_energy[slot]
+                value = energy - tally.reference[slot]
+            elif tally.copies_left[slot] >= tally.copies_needed[rows[column - 1]]:
+                value = tally.values[rows[column - 1], slot]
+            series[point, column, slot] = min(max(value, -largest), largest)
     if point == len(series) - 1:
         for kept in range(len(series) // 2):
-            for row in range(series.shape[1]):
+            for column in range(series.shape[1]):
                 for slot in range(replicas.slots):
-                    series[kept, row, slot] = series[2 * kept + 1, row, slot]
+                    series[kept, column, slot] = series[2 * kept + 1, column, slot]
 
 
 @inline
@@ -131,4 +139,6 @@ def measure(tally: Tally, replicas: Any, measured: int) -> None:
         count_in_histogram(tally, measured // length)
     if (measured + 1) % length == 0:
         close_bin(tally, measured // length)
-    extend_series(tally, replicas, measured)
+    extend_series(tally, replicas, tally.series, tally.series_rows, measured, np.inf)
+    if with_costly and len(tally.sparse_rows):
+        extend_series(tally, replicas, tally.sparse_series, tally.sparse_rows, measured // tally.every, LARGEST_SINGLE)

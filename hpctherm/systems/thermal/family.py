@@ -13,6 +13,7 @@ from hpctherm.errors import InputError
 from hpctherm.job.methods import Tempering
 from hpctherm.methods.tempering.estimates.record import Record
 from hpctherm.methods.tempering.family import Observable
+from hpctherm.methods.tempering.rows import COSTLY_SWEEPS
 from hpctherm.systems.family import SystemFamily
 from hpctherm.systems.system import System
 from hpctherm.systems.thermal.observables import ExcursionCounts, OwnObservables
@@ -24,6 +25,7 @@ ROUNDING = 1e-14  # Of an energy, relative to its size.
 class ThermalSystem(SystemFamily):
     sample_group = copy_group = slots_per_rank = 1
     update_cost = 1000.0
+    costly_sweeps = COSTLY_SWEEPS
     why_relative = (
         "ln_z is relative to the hottest rung: to be absolute it needs beta_min = 0, and log_volume with a domain"
     )

@@ -21,7 +21,6 @@ from hpctherm.systems.family import SystemStore
 from hpctherm.systems.hooks import call, lend
 from hpctherm.systems.moves.step import Undefined, copy_into
 
-IN_SERIES = 16  # The most that are kept as time series, each of which takes as much room as the energy's.
 NEGLIGIBLE = 1e-6  # A relative drift.
 
 
@@ -48,7 +47,7 @@ class OwnObservables(Observable):
     """Those that the system's `observables` function returns."""
 
     def __init__(self, names: list[str]) -> None:
-        self.rows = tuple(Row(name, in_series=index < IN_SERIES) for index, name in enumerate(names))
+        self.rows = tuple(Row(name, in_series=True) for name in names)
 
     def probe(self, store: SystemStore, values: np.ndarray) -> OwnProbe:
         walkers = store.data

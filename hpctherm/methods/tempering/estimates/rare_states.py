@@ -45,9 +45,9 @@ class RareStates:
         rung, sample, _ = np.nonzero(chosen)
         energy, *observed = series[chosen].T
         energy = energy + record.reference[rung, sample] - record.reference[rung + step, sample]
-        moments = {"energy": energy, "energy2": energy**2} | dict(zip(record.series_names, observed, strict=True))
+        moments = {"energy": energy, "energy2": energy**2} | dict(zip(record.dense_rows, observed, strict=True))
         for name, row in record.rows.items():
-            if row.from_series:
+            if row.from_series and row.from_series[0] in moments:
                 source, formula = row.from_series
                 moments[name] = formula(moments[source])
         target = (rung + step) * record.samples + sample

@@ -8,7 +8,7 @@ import numpy as np
 from hpctherm.core.thinning import bin_length
 from hpctherm.job.methods import Tempering
 from hpctherm.methods.tempering.ladder import Grid
-from hpctherm.methods.tempering.rows import MOMENTS, Row, RowNames, Sums, costly_period
+from hpctherm.methods.tempering.rows import MOMENTS, Row, RowNames, Sums, in_each_series
 
 
 def count_in(start: Any, stop: Any, period: int, phase: Any = 0) -> Any:
@@ -35,6 +35,7 @@ class Record:
         names: RowNames,
         rounds: int,
         group: int,
+        costly_period: int,
     ) -> None:
         """`rounds` have been measured, and each `group` of samples shared its random numbers."""
         self.settings = settings
@@ -44,6 +45,9 @@ class Record:
         self.rounds = rounds
         self.sample_group = group
         self.late = set(names.rows[names.late_rows])  # Not measured from the start.
+        self.late_series = set() if names.late_series is None else set(names.rows[names.late_series])
+        self.costly_period = costly_period
+        self.dense_rows, self.sparse_rows = in_each_series(rows)
         self.reference = sums.references[:, :, 0]
         self.samples = self.reference.shape[1]
         length = bin_length(rounds, sums.bins.shape[2])
@@ -58,7 +62,7 @@ class Record:
 
     def counts(self, name: str) -> np.ndarray:
         row = self.rows[name]
-        period = costly_period(self.settings.swap_every) if row.is_costly else 1
+        period = self.costly_period if row.is_costly else 1
         values_a_round = max(self.settings.copies + 1 - row.copies, 0)
         return values_a_round * count_in(self.edges[:-1], self.edges[1:], period)[:, None, None]
 
@@ -77,13 +81,23 @@ class Record:
 
     @cached_property
     def series(self) -> np.ndarray:
-        """Return [rung][sample][copy][point][energy less reference, then each of `series_names`]."""
-        series = self.raw.series
-        return series[:, :, :, : self.rounds // bin_length(self.rounds, series.shape[3])]
+        """Return [rung][sample][copy][point][energy less reference, then each of `dense_rows`]."""
+        return filled(self.raw.series, self.rounds)
 
-    @property
-    def series_names(self) -> list[str]:
-        return [name for name, row in self.rows.items() if row.in_series]
+    @cached_property
+    def sparse_series(self) -> np.ndarray:
+        """Return the like for `sparse_rows`, if there are any."""
+        assert self.raw.sparse_series is not None
+        return filled(self.raw.sparse_series, count_in(0, self.rounds, self.costly_period))
 
     def series_of(self, name: str) -> np.ndarray:
-        return self.series[..., 1 + self.series_names.index(name)]
+        """Return [rung][sample][copy][point]. A row of several copies has a value at the first of them."""
+        if name in self.dense_rows:
+            return self.series[..., 1 + self.dense_rows.index(name)]
+        firsts = max(self.settings.copies + 1 - self.rows[name].copies, 0)
+        return self.sparse_series[:, :, :firsts, :, 1 + self.sparse_rows.index(name)]
+
+
+def filled(series: np.ndarray, offered: int) -> np.ndarray:
+    """Return the points that a series has kept, of so many."""
+    return series[:, :, :, : offered // bin_length(offered, series.shape[3])]

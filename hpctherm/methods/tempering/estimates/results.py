@@ -17,14 +17,13 @@ from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.estimates.partition import Partition, partition_function
 from hpctherm.methods.tempering.estimates.rare_states import RareStates
 from hpctherm.methods.tempering.estimates.record import Record
+from hpctherm.methods.tempering.estimates.series import series_entries
 from hpctherm.methods.tempering.estimates.verdict import Verdict
 from hpctherm.methods.tempering.family import ThermalFamily, rows_of
 from hpctherm.methods.tempering.ladder import Epochs
 from hpctherm.methods.tempering.population import Best
-from hpctherm.methods.tempering.rows import RowNames, Sums
+from hpctherm.methods.tempering.rows import RowNames, Sums, costly_period
 from hpctherm.methods.tempering.traffic import Traffic
-
-SERIES_AXES = "rung", "sample", "copy", "point"
 
 
 class Summary:
@@ -42,7 +41,10 @@ class Summary:
         self.arrays = arrays
         self.hot_ln_z = hot_ln_z
         sums, names = Sums.of(arrays), RowNames.of(arrays)
-        self.record = Record(settings, traffic.grid, rows_of(family), sums, names, measured, family.sample_group)
+        period = costly_period(family.costly_sweeps, settings.swap_every)
+        self.record = Record(
+            settings, traffic.grid, rows_of(family), sums, names, measured, family.sample_group, period
+        )
 
     @cached_property
     def excitations(self) -> Excitations:
@@ -75,7 +77,8 @@ class Summary:
         partition, verdict = self.partition(), self.verdict()
         rare = RareStates(self.record, partition.ln_z.value, self.traffic.beta_rates)
         estimator = Estimator(self.record, rare, self.excitations)
-        entries |= partition.entries | thermal_entries(estimator) | self.series_entries() | verdict.entries()
+        entries |= partition.entries | thermal_entries(estimator) | verdict.entries()
+        entries |= series_entries(self.record, self.excitations)
         for observable in self.family.observables:
             entries |= observable.estimates(estimator)
         return entries, verdict.checks
@@ -85,18 +88,6 @@ class Summary:
         if not np.isfinite(lowest).all():
             return {}
         return best_entries(self.family, Best.of(self.arrays).best[np.arange(len(lowest)), lowest.argmin(axis=1)])
-
-    def series_entries(self) -> Entries:
-        record, sizes = self.record, f"for the errors of curves: {', '.join(Excitations._fields)}"
-        return {
-            "series/excitations": Entry(np.array(self.excitations), sizes),
-            "series/reference": Entry(record.reference, "add this to /series/energy", SERIES_AXES[:2]),
-        } | series_entry("energy", record.series[..., 0], "E less the reference, at even steps over the run")
-
-
-def series_entry(name: str, series: np.ndarray, description: str) -> Entries:
-    single = series.astype(np.float32)  # It takes half the room, and loses nothing of whole numbers.
-    return {f"series/{name}": Entry(single if np.array_equal(single, series) else series, description, SERIES_AXES)}
 
 
 def ladder_entries(epochs: Epochs, traffic: Traffic) -> Entries:

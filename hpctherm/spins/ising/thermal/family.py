@@ -16,6 +16,7 @@ from hpctherm.graphs.ising import Ising
 from hpctherm.job.methods import Tempering
 from hpctherm.methods.tempering.estimates.record import Record
 from hpctherm.methods.tempering.family import Observable
+from hpctherm.methods.tempering.rows import COSTLY_SWEEPS
 from hpctherm.spins.ising.family import SpinFamily
 from hpctherm.spins.ising.thermal.bits import WORDS
 from hpctherm.spins.ising.thermal.choice import KernelChoice
@@ -42,6 +43,7 @@ class LadderSpins(SpinFamily):
     clusters: str
     samples: int
     observables: Sequence[Observable] = ()
+    costly_sweeps = COSTLY_SWEEPS
     trace_bytes = 0
 
     @property

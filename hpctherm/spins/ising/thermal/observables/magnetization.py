@@ -11,7 +11,6 @@ from hpctherm.core.entries import Entries, reason
 from hpctherm.methods.tempering.estimates.averages import Measured, kept_replicates
 from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.estimates.record import Record, Watched
-from hpctherm.methods.tempering.estimates.results import series_entry
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
@@ -80,9 +79,7 @@ class Magnetization(Observable):
         found = estimator.measure(lambda *means: order.susceptibility(estimator.beta, *means), mean, SQUARE)
         found = found.widened(unseen["susceptibility"])
         entries |= estimator.entries("susceptibility", f"beta (<M^2> - {shown}^2)", found)
-        return (
-            entries | self.binder(estimator) | series_entry(M, estimator.record.series_of(M), "M at the same moments")
-        )
+        return entries | self.binder(estimator)
 
     def binder(self, estimator: Estimator) -> Entries:
         second = second_moment(estimator, self.has_field)
