@@ -140,6 +140,10 @@ class Bins(State):
     def unsplit(self) -> "Bins":
         return replace(self, cuts=self.parts * np.arange(math.ceil(self.count) + 1))
 
+    def divided(self, parts: int) -> "Bins":
+        """Split each bin of a grid of whole bins into so many equal parts."""
+        return replace(self, parts=parts, cuts=np.arange(parts * math.ceil(self.count) + 1))
+
     @cached_property
     def axis(self) -> Axis:
         bin_of = np.repeat(np.arange(len(self))[self.inside], np.diff(self.cuts))

@@ -14,8 +14,8 @@ from hpctherm.methods.wang_landau.bins import Bins
 from hpctherm.methods.wang_landau.estimates.density import Density, Weighable
 from hpctherm.methods.wang_landau.state import Gathered
 
-# Walks over the first bins until every walker has stood within the second, and returns their configurations there.
-Search = Callable[[Bins, Bins], np.ndarray]
+# Walks over each grid in turn until walkers have stood within the wanted bins, and returns their configurations there.
+Search = Callable[[list[Bins], Bins], np.ndarray]
 
 
 class Opening(NamedTuple):

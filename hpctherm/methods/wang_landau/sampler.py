@@ -125,8 +125,9 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
             scout.tracks.last_bin[:] = present
             regrid.recount(self.layout, scout.windows.ln_g, scout.schedule)
 
-    def search(self, walked: Bins, wanted: Bins) -> np.ndarray:
-        return lead_into_range(self.make_block(self.whole(walked), range(1), Purpose.PILOT), wanted, self.settings)
+    def search(self, grids: list[Bins], wanted: Bins) -> np.ndarray:
+        scouts = (self.make_block(self.whole(grid), range(1), Purpose.PILOT) for grid in grids)
+        return lead_into_range(scouts, wanted, self.settings)
 
     @property
     def next_own_snapshot(self) -> int:

@@ -1,5 +1,8 @@
 """Leading walkers to where they are needed, with a scratch Wang-Landau walk, which escapes any trap."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
 from hpctherm.core.patch import round_up
@@ -20,6 +23,7 @@ SEARCH_VISITS_A_BIN = 10_000
 LONGEST_ROUND = 4096  # Steps. Walkers are looked at only between rounds, and a search cannot be interrupted.
 GRACE_ROUNDS = 16  # Even if all windows are reached at once, the other walkers get so long to come by themselves.
 LOOKS = 1000  # A search of more rounds than this looks at its walkers ever less often, since a look is slow.
+GOLDEN = (math.sqrt(5) - 1) / 2  # The fractional parts of its multiples fall evenly, and never repeat.
 
 
 def has_scouted(schedule: Schedules, patience: float = PATIENCE, visits: float = VISITS_A_BIN) -> bool:
@@ -54,26 +58,40 @@ def harvest(scout: WindowBlock, now: int, bins: Bins, bounds: np.ndarray, patien
                 break
         elif found.all() or searched > 2 * reached_at + GRACE_ROUNDS:
             break
+        if reached_at > max(searched, GRACE_ROUNDS):
+            # Walkers with common weights can swing in step, and so be elsewhere whenever a regular round ends.
+            uneven = round_up(1 + int(steps * (searched * GOLDEN % 1)), scout.stretch)
+            scout.windows = scout.windows._replace(swap_every=uneven)
         rounds = 1 + searched // LOOKS
         scout.advance(now + searched, rounds)
         searched += rounds
-    return [
-        taken[np.where(came, np.arange(walkers), np.resize(np.flatnonzero(came), walkers))] if came.any() else None
-        for taken, came in zip(packed, found, strict=True)
-    ]
+    return [shared_out(taken, came) for taken, came in zip(packed, found, strict=True)]
 
 
-def lead_into_range(scout: WindowBlock, wanted: Bins, settings: WangLandau) -> np.ndarray:
-    """Return a configuration within `wanted` for each walker of a new scout, whose own bins reach further."""
-    walked = scout.layout.bins
-    # Even an empty range is searched for, so that the error can say how near the walkers came.
-    (packed,) = harvest(scout, 0, wanted if len(wanted) else walked, np.array([[0, len(wanted)]]), RANGE_PATIENCE)
-    if packed is None:
-        reached = walked.centres[scout.windows.ln_g != UNSEEN]
-        if not walked.discrete:
-            reached = np.append(reached[1:], scout.windows.best_energies.min())
-        raise unreachable(settings.energy_min, settings.energy_max, reached)
-    return packed
+def shared_out(packed: np.ndarray, came: np.ndarray) -> np.ndarray | None:
+    """Give the walkers that did not come the configurations of those that did, if there are any."""
+    if not came.any():
+        return None
+    return packed[np.where(came, np.arange(len(came)), np.resize(np.flatnonzero(came), len(came)))]
+
+
+def lead_into_range(scouts: Iterable[WindowBlock], wanted: Bins, settings: WangLandau) -> np.ndarray:
+    """Return a configuration within `wanted` for each walker, from the first new scout that gets there."""
+    for scout in scouts:
+        walked = scout.layout.bins
+        # Even an empty range is searched for, so that the error can say how near the walkers came.
+        (packed,) = harvest(scout, 0, wanted if len(wanted) else walked, np.array([[0, len(wanted)]]), RANGE_PATIENCE)
+        lowest = scout.windows.best_energies[: scout.patch.slots]
+        if packed is None and len(wanted):  # A walker may have been there between two looks.
+            best = scout.store.read(np.arange(len(lowest)), True)
+            packed = shared_out(best, wanted.locate(lowest) >= 0)
+        if packed is not None:
+            return packed
+    reached = walked.centres[scout.windows.ln_g != UNSEEN]
+    if not walked.discrete:  # A centre only stands for the energies in its bin, and none of those was in the range.
+        reached = np.append(reached[1:], lowest.min())
+        reached = reached[wanted.locate(reached) < 0] if len(wanted) else reached
+    raise unreachable(settings.energy_min, settings.energy_max, reached)
 
 
 def lead_into_windows(scout: WindowBlock, now: int, layout: Layout) -> list[np.ndarray]:

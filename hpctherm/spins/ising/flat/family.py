@@ -21,6 +21,7 @@ from hpctherm.methods.wang_landau.state import Gathered
 from hpctherm.simd.draws import CHUNK, make_draws
 from hpctherm.simd.vector import aligned
 from hpctherm.spins.ising.family import SpinFamily, SpinStore
+from hpctherm.spins.ising.flat.steepness import MOST_FINE_BINS, Steepness
 from hpctherm.spins.ising.flat.walk import LANES, WILLINGNESS, FlatSpins
 from hpctherm.spins.ising.lane_type import LaneType
 
@@ -79,7 +80,7 @@ class FlatSpinFamily(SpinFamily):
             gap = self.lane.unit * (2 if np.any(self.lane.in_units(strengths) % 2) else 4)
             if 2 * self.strongest / gap <= MAX_LEVEL_JUMP and 2 * self.bound / gap < MAX_BINS:
                 self.gap = gap
-        self.whole_range = self.bins_between(None, None, None)
+        self.steepness = Steepness(model, self.gap)
         self.wanted = self.bins = self.bins_between(settings.energy_min, settings.energy_max, settings.bin_width)
         if len(self.wanted):
             # A cut range may fall into valleys that no flip joins. So the walk always goes on to a flip beyond the
@@ -92,7 +93,7 @@ class FlatSpinFamily(SpinFamily):
                     f"a cut range is walked on to the middle of the spectrum, which makes over {MAX_BINS:,} bins of "
                     f"width {self.wanted.width:g}; raise wang_landau.bin_width"
                 )
-            self.bins = self.wanted.grown(*np.ceil(missing).astype(int))
+            self.bins = self.steepness.refined(self.wanted.grown(*np.ceil(missing).astype(int)))
 
     def bins_between(self, low: float | None, high: float | None, width: float | None) -> Bins:
         bottom = -self.bound if low is None else max(low, -self.bound)
@@ -128,13 +129,24 @@ class FlatSpinFamily(SpinFamily):
         return 0.0
 
     def enter(self, seed: int, search: Search) -> Opening:
-        return Opening(self.bins, search(self.whole_range, self.wanted), known=np.zeros(0))
+        return Opening(self.bins, search(self.search_grids(), self.wanted), known=np.zeros(0))
+
+    def search_grids(self) -> list[Bins]:
+        """Cover the spectrum with the default bins. A narrow range may hide within one, so finer ones come next."""
+        coarse = self.bins_between(None, None, None)
+        if coarse.discrete or not len(self.wanted):
+            return [coarse]
+        width = max(self.bins.axis.unit, 2 * self.bound / MOST_FINE_BINS)
+        if width >= coarse.width:
+            return [coarse]
+        fine = Bins.covering((-self.bound, self.bound), width, self.shown[0], self.bound, SUMMED_ROUNDING)
+        return [coarse, replace(fine, slack=self.wanted.slack)]
 
     def narrowest_window(self, bins: Bins) -> int:
         return NARROWEST_WINDOW * self.longest_jump(bins)
 
     def longest_jump(self, bins: Bins) -> int:
-        return min(math.ceil(2 * self.strongest / bins.width - 1e-9), MAX_JUMP)
+        return min(math.ceil(2 * self.strongest / bins.axis.unit - 1e-9), MAX_JUMP)
 
     def store(self, patch: Patch, terms: np.ndarray, seed: int, cells: Cells) -> "FlatSpinStore":
         return FlatSpinStore(self, patch, terms, seed, cells)
@@ -172,7 +184,7 @@ class FlatSpinFamily(SpinFamily):
         return {}
 
     def checks(self, density: Density) -> list[Check]:
-        return []
+        return self.steepness.judge(density, self.shown)
 
 
 class FlatSpinStore(SpinStore):
