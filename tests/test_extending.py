@@ -26,7 +26,7 @@ class Finder:
 
 sys.meta_path.insert(0, Finder)
 import hpctherm
-for name in "staggered", "king", "coordinate":
+for name in "staggered", "lieb", "coordinate":
     hpctherm.run(name + ".toml", quiet=True)
 """
 
@@ -65,10 +65,9 @@ def test_a_new_observable_matches_enumeration(results):
 
 
 def test_a_new_lattice_matches_enumeration(results):
-    result, spins = results["king"], all_states().reshape(-1, 4, 4)
-    energies = -sum(
-        (spins * np.roll(spins, step, (1, 2))).sum(axis=(1, 2)) for step in [(1, 0), (0, 1), (1, 1), (1, -1)]
-    )
+    result, spins = results["lieb"], all_states()[: 2**12, :12].reshape(-1, 2, 2, 3)
+    corners = spins[..., 0]
+    energies = -sum((spins[..., axis] * (corners + np.roll(corners, -1, axis))).sum(axis=(1, 2)) for axis in (1, 2))
     exact = mean_over_all_states(energies, energies, result["beta"])
     assert np.all(np.abs(result["energy"] - exact) < 4 * result["energy_error"])
     assert np.all(result["energy_error"] < 0.2)

@@ -24,12 +24,14 @@ class Enumeration(NamedTuple):
 
 
 def enumerate_states(model: Ising, sample: int = 0) -> Enumeration:
+    """List the states of one sample. Its vacant sites are left out, as in `Ising.sample`."""
+    model = model.sample(sample)
     if model.size > MAX_ENUMERATED:
         raise InputError(f"enumeration stops at {MAX_ENUMERATED} spins, and this model has {model.size}")
     numbers = np.arange(2**model.size)
     spins = np.stack([(2 * (numbers >> site & 1) - 1).astype(np.int8) for site in range(model.size)])
     bond_energy, field_energy = np.zeros((2, len(numbers)))
-    for (i, j), coupling in zip(model.bonds, model.couplings_of(sample), strict=True):
+    for (i, j), coupling in zip(model.bonds, model.couplings, strict=True):
         bond_energy -= coupling * (spins[i] * spins[j])
     for spin, field in zip(spins, model.fields, strict=True):
         field_energy -= field * spin

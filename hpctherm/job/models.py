@@ -1,7 +1,7 @@
 """The [model] table, in each of its kinds."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -9,31 +9,12 @@ from pydantic import (
     Field,
     InstanceOf,
     Tag,
-    model_validator,
 )
 
-from hpctherm.graphs import geometries
 from hpctherm.graphs.files.instances import FORMATS
 from hpctherm.graphs.ising import Ising
-from hpctherm.job.values import Count, Positive, Real, Section, Shape, Whole, require
-
-
-class Lattice(Section):
-    kind: Literal["lattice"] = "lattice"
-    shape: Shape
-    couplings: Literal["ferro", "pm", "gaussian"] = "ferro"
-    field: Real = 0.0
-    periodic: bool = True
-    geometry: Literal[geometries.NAMES] = "hypercubic"  # type: ignore[valid-type]
-    samples: Annotated[Count, Field(le=10**7)] = 1
-    seed: Whole | None = None  # Of the couplings; the job's seed by default.
-
-    @model_validator(mode="after")
-    def consistent(self) -> Self:
-        if refusal := geometries.named(self.geometry).refusal(self.shape):
-            raise ValueError(refusal)
-        require(self.samples == 1 or self.couplings != "ferro", 'samples need couplings "pm" or "gaussian"')
-        return self
+from hpctherm.job.graphs import Complete, Lattice, RandomGraph
+from hpctherm.job.values import Count, Positive, Section, Shape, Whole, entry
 
 
 class InstanceFile(Section):
@@ -69,10 +50,8 @@ class LennardJones(Section):
     radius: Positive
 
 
-def kind_of(model: Any) -> Any:
-    if isinstance(model, Ising):
-        return "arrays"
-    return model.get("kind") if isinstance(model, dict) else getattr(model, "kind", None)
+def kind_of(model: Any) -> str:
+    return "<arrays>" if isinstance(model, Ising) else f"<{entry(model, 'kind')}>"
 
 
 def as_model(model: Any) -> Any:
@@ -85,17 +64,20 @@ def as_model(model: Any) -> Any:
 
 
 Model = Annotated[
-    Annotated[Lattice, Tag("lattice")]
-    | Annotated[InstanceFile, Tag("file")]
-    | Annotated[PythonFile, Tag("python")]
-    | Annotated[Potts, Tag("potts")]
-    | Annotated[Well, Tag("well")]
-    | Annotated[LennardJones, Tag("lennard-jones")]
-    | Annotated[InstanceOf[Ising], Tag("arrays")],
+    Annotated[Lattice, Tag("<lattice>")]
+    | Annotated[Complete, Tag("<complete>")]
+    | Annotated[RandomGraph, Tag("<random-graph>")]
+    | Annotated[InstanceFile, Tag("<file>")]
+    | Annotated[PythonFile, Tag("<python>")]
+    | Annotated[Potts, Tag("<potts>")]
+    | Annotated[Well, Tag("<well>")]
+    | Annotated[LennardJones, Tag("<lennard-jones>")]
+    | Annotated[InstanceOf[Ising], Tag("<arrays>")],
     Discriminator(
         kind_of,
         custom_error_type="kind",
-        custom_error_message='kind must be "lattice", "file", "python", "potts", "well" or "lennard-jones"',
+        custom_error_message='kind must be "lattice", "complete", "random-graph", "file", "python", "potts", "well" '
+        'or "lennard-jones"',
     ),
     BeforeValidator(as_model),
 ]

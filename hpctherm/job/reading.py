@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -43,21 +44,28 @@ def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
 
 
 def jobs_in(settings: dict[str, Any], source: str) -> list[Job]:
-    """A list of shapes is a study: a job for each, whose output is named after its shape."""
+    """A list of shapes, or of numbers of sites, is a study: a job for each, whose output is named after its size."""
     model = settings.get("model")
-    shapes: Any = listed(model.get("shape")) if isinstance(model, dict) else None
-    if not is_list_of_shapes(shapes):
-        return [validate(settings, source)]
-    jobs = []
-    for shape in shapes:
-        job: Any = validate(settings | {"model": settings["model"] | {"shape": shape}}, source)
-        if job.output is not None:
-            if job.output.name in ("", "..") or os.path.isdir(job.output):
-                raise InputError(f"{source}: output {job.output} is a folder; name a file")
-            name = f"{job.output.stem}-{'x'.join(map(str, job.model.shape))}{job.output.suffix}"
-            job = job.model_copy(update={"output": job.output.with_name(name)})
-        jobs.append(job)
-    return jobs
+    sizes = model if isinstance(model, dict) else {}
+    shapes, sites = listed(sizes.get("shape")), listed(sizes.get("sites"))
+    if is_list_of_shapes(shapes):
+        return [job_of_size(settings, "shape", shape, source) for shape in shapes]
+    if isinstance(sites, list | tuple | range):
+        if not sites:
+            raise InputError(f"{source}: model.sites is an empty list")
+        return [job_of_size(settings, "sites", count, source) for count in sites]
+    return [validate(settings, source)]
+
+
+def job_of_size(settings: dict[str, Any], key: str, size: Any, source: str) -> Job:
+    job = validate(settings | {"model": settings["model"] | {key: size}}, source)
+    if job.output is None:
+        return job
+    if job.output.name in ("", "..") or os.path.isdir(job.output):
+        raise InputError(f"{source}: output {job.output} is a folder; name a file")
+    size = getattr(job.model, key)
+    name = f"{job.output.stem}-{'x'.join(map(str, size)) if key == 'shape' else size}{job.output.suffix}"
+    return job.model_copy(update={"output": job.output.with_name(name)})
 
 
 def apply_override(settings: dict[str, Any], override: str) -> None:
@@ -86,13 +94,22 @@ def validate(settings: dict[str, Any], source: str) -> Job:
         raise InputError(f"{source}: {explain(problem)}") from None
 
 
+def key_of(location: list[str | int]) -> str:
+    """Return a name such as model.couplings[1].p. Only the model's unions have tags that are known as such."""
+    if location[:1] != ["model"]:
+        return ".".join(map(str, location[:2]))
+    parts = [part for part in location[1:] if not re.fullmatch("<.*>", str(part))]
+    return "model" + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
+
+
+def keys_under(section: type[Section]) -> set[str]:
+    return set(section.model_fields).union(*map(keys_under, section.__subclasses__()))
+
+
 def explain(problem: Any) -> str:
-    location = [str(part) for part in problem["loc"]]
-    if location[:1] == ["model"]:
-        del location[1:2]  # The kind.
-    key = ".".join(location[:2])
+    key, location = key_of(list(problem["loc"])), [str(part) for part in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        known = {name for section in Section.__subclasses__() for name in section.model_fields}
+        known = keys_under(Section)
         if location[-1] in known:
             return f"{key}: this key does not belong here"
         guesses = difflib.get_close_matches(location[-1], known, 1)
@@ -102,4 +119,14 @@ def explain(problem: Any) -> str:
     if problem["type"] in ("value_error", "kind"):
         cause = problem["msg"].removeprefix("Value error, ")
         return f"{key}: {cause}" if key else cause
-    return f"{key} = {problem['input']!r:.60}: {problem['msg'].replace('Input should', 'must')}"
+    return f"{key} = {problem['input']!r:.60}: {cause_of(problem)}"
+
+
+def cause_of(problem: Any) -> str:
+    """Put pydantic's words into those of a job file, which has lists and no tuples."""
+    limits = problem.get("ctx", {})
+    if problem["type"] == "too_short":
+        return f"must list at least {limits['min_length']}"
+    if problem["type"] == "too_long":
+        return f"must list at most {limits['max_length']:,}"
+    return problem["msg"].replace("Input should", "must").replace("a valid tuple", "a list")

@@ -12,6 +12,8 @@ from pydantic import (
     PlainSerializer,
 )
 
+MAX_AXES = 16
+
 
 def seconds(duration: Any) -> Any:
     """Read "30s", "10m", "2h", "1d", "23:30:00" or "1-12:00:00". "12:30" is minutes and seconds, as in SLURM."""
@@ -44,13 +46,30 @@ def one_shape(value: Any) -> Any:
     return value
 
 
+def one_size(value: Any) -> Any:
+    if isinstance(listed(value), list | tuple):
+        raise ValueError("a model has one number of sites; only a job file or a dictionary can list several")
+    return value
+
+
+def entry(table: Any, key: str) -> Any:
+    """Read a key of a table, before or after it is validated."""
+    return table.get(key) if isinstance(table, dict) else getattr(table, key, None)
+
+
+def unstated(default: Any) -> Any:
+    """Leave a key out of the stored job while it has its default, so that outputs from before the key resume."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
 Real = Annotated[float, BeforeValidator(number), Field(ge=-1e100, le=1e100)]
 Positive = Annotated[Real, Field(gt=0)]
 NotNegative = Annotated[Real, Field(ge=0)]
 Whole = Annotated[int, BeforeValidator(number), Field(ge=0, lt=2**63)]
 Count = Annotated[Whole, Field(ge=1)]
 Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
-Shape = Annotated[tuple[Count, ...], BeforeValidator(one_shape), Field(min_length=1, max_length=16)]
+Shape = Annotated[tuple[Count, ...], BeforeValidator(one_shape), Field(min_length=1, max_length=MAX_AXES)]
+Sites = Annotated[Count, BeforeValidator(one_size)]
 Automatic = Annotated[
     Whole | None,
     BeforeValidator(lambda value: None if isinstance(value, str) and value == "auto" else value),

@@ -7,10 +7,15 @@ from typing import Any
 from hpctherm.core.method import Method
 from hpctherm.core.team import Team
 from hpctherm.errors import require_memory
+from hpctherm.graphs.disorder import Disorder
 from hpctherm.graphs.files.instances import read_instance
 from hpctherm.graphs.ising import Ising
-from hpctherm.graphs.lattice import lattice_bonds, lattice_model
-from hpctherm.job.models import InstanceFile, Lattice, Potts, PythonFile
+from hpctherm.graphs.lattice import lattice
+from hpctherm.graphs.networks import complete_graph, random_graph
+from hpctherm.graphs.wiring import Wiring
+from hpctherm.job.disorder import distribution_of
+from hpctherm.job.graphs import Complete, Lattice, RandomGraph
+from hpctherm.job.models import InstanceFile, Potts, PythonFile
 from hpctherm.job.schema import Job
 from hpctherm.methods.tempering.sampler import TemperingSampler
 from hpctherm.methods.wang_landau.sampler import WangLandauSampler
@@ -29,10 +34,8 @@ def build_model(spec: Any, seed: int) -> Any:
         return spec
     if isinstance(spec, InstanceFile):
         return read_instance(spec.path, spec.format, spec.maximize, spec.problem)
-    if isinstance(spec, Lattice):
-        seed = seed if spec.seed is None else spec.seed
-        bonds = lattice_bonds(spec.shape, spec.periodic, spec.geometry)
-        return lattice_model(bonds, spec.shape, spec.field, spec.couplings, seed, spec.samples)
+    if isinstance(spec, Lattice | Complete | RandomGraph):
+        return generated_model(spec, seed if spec.seed is None else spec.seed)
     if isinstance(spec, PythonFile):
         return System(spec.path, spec.parameters)
     parameters = spec.model_dump(mode="json", exclude={"kind"}, exclude_none=True)
@@ -41,6 +44,21 @@ def build_model(spec: Any, seed: int) -> Any:
             100.0 * len(spec.shape) * min(math.prod(spec.shape), 10**99), f"model.shape = {list(spec.shape)}"
         )
     return System(BUILT_IN / f"{spec.kind.replace('-', '_')}.py", parameters, spec.kind)
+
+
+def generated_model(spec: Lattice | Complete | RandomGraph, seed: int) -> Ising:
+    field, chosen = distribution_of(spec.field), spec.chosen(spec.samples)
+    occupancies = spec.bond_occupancy, spec.site_occupancy
+    return Disorder(wiring_of(spec), field, *occupancies, seed, len(chosen), chosen.start).model()
+
+
+def wiring_of(spec: Lattice | Complete | RandomGraph) -> Wiring:
+    if isinstance(spec, Lattice):
+        cell = spec.cell()
+        return lattice(cell, spec.shape, spec.wraps, spec.bonds_of(cell))
+    if isinstance(spec, Complete):
+        return complete_graph(spec.sites, distribution_of(spec.couplings, 1 / math.sqrt(spec.sites)))
+    return random_graph(spec.sites, spec.degree, spec.regular, distribution_of(spec.couplings))
 
 
 def build_method(job: Job, seed: int, team: Team) -> Method:

@@ -200,14 +200,15 @@ def to_ising(
 
 
 def instance_lines(model: Ising, sample: int) -> Iterator[str]:
-    """Write a sample in the format ising-minus, with sites counted from 1."""
+    """Write a sample in the format ising-minus, with sites counted from 1. Vacant sites are left out."""
     if not isinstance(model, Ising):
         raise InputError("only an Ising model can be exported")
     if sample >= model.samples:
         raise InputError(f"this job has no sample {sample}")
+    model = model.sample(sample)
     fielded = np.flatnonzero(model.fields)
     yield f"{model.size} {len(model.bonds) + len(fielded)}\n"
-    for (i, j), coupling in zip(np.sort(model.bonds).tolist(), model.couplings_of(sample).tolist(), strict=True):
+    for (i, j), coupling in zip(np.sort(model.bonds).tolist(), model.couplings.tolist(), strict=True):
         yield f"{i + 1} {j + 1} {coupling!r}\n"
     for site in fielded:
         yield f"{site + 1} {site + 1} {float(model.fields[site])!r}\n"

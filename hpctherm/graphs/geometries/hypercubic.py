@@ -1,11 +1,9 @@
-"""The chain, the square lattice, the cubic lattice and so on: a bond along each axis."""
+"""The chain, the square lattice, the cubic lattice and so on."""
 
 import numpy as np
 
-
-def refusal(shape: tuple[int, ...]) -> str | None:
-    return None
+from hpctherm.graphs.cells import Cell
 
 
-def steps(shape: tuple[int, ...]) -> list[list[int]]:
-    return np.eye(len(shape), dtype=int).tolist()
+def cell(axes: int) -> Cell:
+    return Cell(np.eye(axes))

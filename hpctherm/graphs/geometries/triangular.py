@@ -1,9 +1,9 @@
-"""The triangular lattice, as a square one with one of its diagonals."""
+"""The triangular lattice. Its vectors are 120 degrees apart, so the third direction of its bonds is their sum."""
+
+from hpctherm.graphs.cells import Cell
+
+VECTORS = [[1.0, 0.0], [-1 / 2, 3**0.5 / 2]]
 
 
-def refusal(shape: tuple[int, ...]) -> str | None:
-    return None if len(shape) == 2 else "a triangular lattice has a shape of two sides"
-
-
-def steps(shape: tuple[int, ...]) -> list[list[int]]:
-    return [[1, 0], [0, 1], [1, 1]]
+def cell(axes: int) -> Cell:
+    return Cell(VECTORS)
