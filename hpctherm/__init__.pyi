@@ -15,6 +15,7 @@ from .job.models import InstanceFile as InstanceFile
 from .job.models import LennardJones as LennardJones
 from .job.models import Potts as Potts
 from .job.models import PythonFile as PythonFile
+from .job.models import SampleFunction as SampleFunction
 from .job.models import Well as Well
 from .job.schema import Job as Job
 from .report.figures import figures as figures

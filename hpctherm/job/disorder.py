@@ -11,19 +11,30 @@ from hpctherm.job.values import NotNegative, Real, Section, entry, listed, requi
 MAX_SHELLS = 100
 
 
-class PlusMinus(Section):
+class Table(Section):
+    @model_validator(mode="before")
+    @classmethod
+    def known_keys(cls, table: Any) -> Any:
+        """Other programs have other names for these, such as sigma, which no spelling check would guess."""
+        keys = [key for key in cls.model_fields if key != "kind"]
+        for key in table if isinstance(table, dict) else ():
+            require(key in cls.model_fields, f"this distribution takes {' and '.join(keys)}, not {key}")
+        return table
+
+
+class PlusMinus(Table):
     kind: Literal["pm"] = "pm"
     p: Annotated[Real, Field(ge=0, le=1)] = 0.5  # The chance of +size.
     size: NotNegative = 1.0
 
 
-class Gaussian(Section):
+class Gaussian(Table):
     kind: Literal["gaussian"] = "gaussian"
     mean: Real = 0.0
     width: NotNegative = 1.0
 
 
-class Uniform(Section):
+class Uniform(Table):
     kind: Literal["uniform"] = "uniform"
     low: Real = -1.0
     high: Real = 1.0
@@ -101,7 +112,7 @@ class ByDirection(Section):
 
 
 ShellForms = CouplingForms | Annotated[ByDirection, Tag("<directions>")]
-SHELL = COUPLING + " or that lists directions"
+SHELL = 'must be a number, "ferro", "antiferro", "pm", "gaussian", {{ directions = [...] }}, or {}'
 Shell = Annotated[ShellForms, one_of(SHELL), AfterValidator(by_name)]
 Shells = Annotated[
     ShellForms | Annotated[tuple[Shell, ...], Field(min_length=1, max_length=MAX_SHELLS), Tag("<list>")],

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
+from hpctherm.errors import InputError
 from hpctherm.graphs import geometries
 from hpctherm.graphs.cells import MAX_STEPS, Cell, Step
 from hpctherm.graphs.distributions import Distribution
@@ -44,10 +45,8 @@ class Spins(Section):
         """Return the numbers of the samples that are to be run."""
         if self.sample is None:
             return range(samples)
-        require(
-            self.sample < samples,
-            f"sample is {self.sample}, but with {samples:,} samples they run from 0 to {samples - 1}",
-        )
+        if self.sample >= samples:
+            raise InputError(f"there is no sample {self.sample}; those of this model run from 0 to {samples - 1}")
         return range(self.sample, self.sample + 1)
 
 
@@ -145,8 +144,8 @@ class Lattice(Generated):
             else:
                 names = ", ".join(str(direction) for direction in directions)
                 raise ValueError(
-                    f"couplings lists {len(value.directions)} directions for shell {shell}, which has "
-                    f"{len(directions)}; in units of the lattice vectors they are {names:.400}"
+                    f"couplings needs an entry for each direction of shell {shell}: {len(directions)}, not "
+                    f"{len(value.directions)}. In units of the lattice vectors, they are {names:.400}"
                 )
             for direction, distribution in zip(directions, distributions, strict=True):
                 bonds += [(step, distribution) for step in direction.steps]

@@ -1,11 +1,12 @@
 """Reading a job from TOML."""
 
+import contextlib
 import difflib
 import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from pydantic import ValidationError
 
 from hpctherm.errors import InputError
 from hpctherm.graphs.files.instances import FORMATS
+from hpctherm.graphs.ising import Ising
+from hpctherm.job.models import Model
 from hpctherm.job.schema import Job
 from hpctherm.job.values import Section, is_list_of_shapes, listed
 
@@ -35,12 +38,19 @@ def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
         apply_override(settings, override)
     settings.setdefault("output", path.with_suffix(".h5").name)
     for table, key in (settings, "output"), (settings.get("model"), "path"):
-        if isinstance(table, dict) and isinstance(table.get(key), str):
-            try:
-                table[key] = path.parent / Path(table[key]).expanduser()
-            except RuntimeError:
-                raise InputError(f"{path}: {key} = {table[key]!r} names no user's home; yours is ~/") from None
+        if isinstance(table, dict) and key in table:
+            table[key] = located(table[key], key, path)
     return jobs_in(settings, str(path))
+
+
+def located(name: Any, key: str, job: Path) -> Any:
+    """Take a name, or each of a list, as relative to the job file."""
+    if isinstance(name, list):
+        return [located(each, key, job) for each in name]
+    try:
+        return job.parent / Path(name).expanduser() if isinstance(name, str) else name
+    except RuntimeError:
+        raise InputError(f"{job}: {key} = {name!r} names no user's home; yours is ~/") from None
 
 
 def jobs_in(settings: dict[str, Any], source: str) -> list[Job]:
@@ -86,8 +96,28 @@ def apply_override(settings: dict[str, Any], override: str) -> None:
 
 
 def validate(settings: dict[str, Any], source: str) -> Job:
-    try:
+    with explaining(source):
         return Job.model_validate(settings)
+
+
+class OneModel(Section):
+    model: Model
+
+
+def validate_model(model: Any, source: str) -> Any:
+    """Take what a user's function has returned."""
+    if isinstance(model, Ising):
+        return model
+    if isinstance(model, list | tuple | str | float | int | None):
+        raise InputError(f"{source} returned {model!r:.60}, not an Ising, a matrix, a graph, a BQM or a model's table")
+    with explaining(source):
+        return OneModel(model=model).model
+
+
+@contextlib.contextmanager
+def explaining(source: str) -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
@@ -98,7 +128,7 @@ def key_of(location: list[str | int]) -> str:
     """Return a name such as model.couplings[1].p. Only the model's unions have tags that are known as such."""
     if location[:1] != ["model"]:
         return ".".join(map(str, location[:2]))
-    parts = [part for part in location[1:] if not re.fullmatch("<.*>", str(part))]
+    parts = [part for part in location[1:] if not re.fullmatch("<.*>|models", str(part))]
     return "model" + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
 
 
@@ -115,7 +145,9 @@ def explain(problem: Any) -> str:
         guesses = difflib.get_close_matches(location[-1], known, 1)
         return f"{key}: unknown key; did you mean {guesses[0]}?" if guesses else f"{key}: unknown key"
     if problem["type"] == "missing":
-        return f"{key} is missing; it is one of {', '.join(FORMATS)}" if key == "model.format" else f"{key} is missing"
+        return (
+            f"{key} is missing; it is one of {', '.join(FORMATS)}" if key.endswith(".format") else f"{key} is missing"
+        )
     if problem["type"] in ("value_error", "kind"):
         cause = problem["msg"].removeprefix("Value error, ")
         return f"{key}: {cause}" if key else cause
@@ -125,8 +157,14 @@ def explain(problem: Any) -> str:
 def cause_of(problem: Any) -> str:
     """Put pydantic's words into those of a job file, which has lists and no tuples."""
     limits = problem.get("ctx", {})
+    if problem["type"] == "model_type":
+        return "must be a table"
+    if problem["type"] in ("bool_type", "bool_parsing"):
+        return "must be true or false"
+    if problem["type"] == "path_type":
+        return "must be the name of a file"
     if problem["type"] == "too_short":
-        return f"must list at least {limits['min_length']}"
+        return "must not be empty" if limits["min_length"] == 1 else f"must list at least {limits['min_length']}"
     if problem["type"] == "too_long":
         return f"must list at most {limits['max_length']:,}"
     return problem["msg"].replace("Input should", "must").replace("a valid tuple", "a list")

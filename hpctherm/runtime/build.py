@@ -8,17 +8,19 @@ from hpctherm.core.method import Method
 from hpctherm.core.team import Team
 from hpctherm.errors import require_memory
 from hpctherm.graphs.disorder import Disorder
-from hpctherm.graphs.files.instances import read_instance
+from hpctherm.graphs.files.patterns import files_in
 from hpctherm.graphs.ising import Ising
 from hpctherm.graphs.lattice import lattice
 from hpctherm.graphs.networks import complete_graph, random_graph
+from hpctherm.graphs.sets import SampleSet
 from hpctherm.graphs.wiring import Wiring
 from hpctherm.job.disorder import distribution_of
 from hpctherm.job.graphs import Complete, Lattice, RandomGraph
-from hpctherm.job.models import InstanceFile, Potts, PythonFile
+from hpctherm.job.models import InstanceFile, ModelSet, Potts, PythonFile, SampleFunction
 from hpctherm.job.schema import Job
 from hpctherm.methods.tempering.sampler import TemperingSampler
 from hpctherm.methods.wang_landau.sampler import WangLandauSampler
+from hpctherm.runtime.sources import Calls, Files, Models
 from hpctherm.spins.ising.flat.family import FlatSpinFamily
 from hpctherm.spins.ising.thermal.family import ThermalSpins
 from hpctherm.systems import built_in as systems
@@ -32,10 +34,16 @@ BUILT_IN = Path(systems.__file__).parent
 def build_model(spec: Any, seed: int) -> Any:
     if isinstance(spec, Ising):
         return spec
+    if getattr(spec, "seed", None) is not None:
+        seed = spec.seed
     if isinstance(spec, InstanceFile):
-        return read_instance(spec.path, spec.format, spec.maximize, spec.problem)
+        return model_from_files(spec)
     if isinstance(spec, Lattice | Complete | RandomGraph):
-        return generated_model(spec, seed if spec.seed is None else spec.seed)
+        return generated_model(spec, seed)
+    if isinstance(spec, SampleFunction):
+        return SampleSet(Calls(spec, build_model, seed), spec.chosen(spec.samples), spec.shape or ()).model()
+    if isinstance(spec, ModelSet):
+        return SampleSet(Models(spec.models.__getitem__, build_model, seed), spec.chosen(len(spec.models))).model()
     if isinstance(spec, PythonFile):
         return System(spec.path, spec.parameters)
     parameters = spec.model_dump(mode="json", exclude={"kind"}, exclude_none=True)
@@ -44,6 +52,13 @@ def build_model(spec: Any, seed: int) -> Any:
             100.0 * len(spec.shape) * min(math.prod(spec.shape), 10**99), f"model.shape = {list(spec.shape)}"
         )
     return System(BUILT_IN / f"{spec.kind.replace('-', '_')}.py", parameters, spec.kind)
+
+
+def model_from_files(spec: InstanceFile) -> Ising:
+    paths = files_in(spec.path if isinstance(spec.path, tuple) else [spec.path])
+    files, chosen = Files(spec, paths), spec.chosen(len(paths))
+    is_one_name = paths == [spec.path]
+    return files.model(0) if is_one_name else SampleSet(files, chosen).model()
 
 
 def generated_model(spec: Lattice | Complete | RandomGraph, seed: int) -> Ising:

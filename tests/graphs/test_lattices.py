@@ -1,10 +1,12 @@
 """Lattices have the neighbours that the textbooks give them."""
 
+import ast
 import itertools
+import re
 
 import numpy as np
 import pytest
-from helpers import lattice, model_of
+from helpers import ROOT, lattice, model_of
 
 from hpctherm.graphs import geometries
 
@@ -85,3 +87,11 @@ def test_a_cell_may_list_its_bonds():
     bonds = [{"sites": [0, 1]}, {"sites": [1, 0], "offset": [1], "shell": 2}]
     model = model_of(lattice(3, geometry={"vectors": [[1]], "basis": [[0], [0.5]], "bonds": bonds}, couplings=[1, -2]))
     assert pairs(model) == [((0, 1), 1), ((0, 5), -2), ((1, 2), -2), ((2, 3), 1), ((3, 4), -2), ((4, 5), 1)]
+
+
+@pytest.mark.parametrize("name", ["triangular", "honeycomb", "kagome", "bcc", "fcc", "diamond"])
+def test_the_manual_lists_the_directions_in_their_order(name):
+    row = re.search(rf"^\| `{name}` .*\| (.*) \|$", (ROOT / "docs/models.md").read_text(), re.MULTILINE)
+    listed = np.array(ast.literal_eval(row[1]))
+    (shell,) = geometries.named(name, listed.shape[1]).shells(1)
+    np.testing.assert_allclose([each.along for each in shell], listed / np.abs(listed).max(axis=1, keepdims=True))
