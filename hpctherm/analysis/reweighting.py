@@ -1,148 +1,50 @@
-"""Curves between the rungs, by multi-histogram reweighting (Ferrenberg and Swendsen, 1989).
+"""Every estimate of a tempering run at any beta within its ladder, gap by gap.
 
-The stored series of a dozen nearby rungs are taken as draws from the mixture of their ensembles. The mixture's
-constants are the run's own ln Z, which rests on every measurement, so nothing is left to solve.
+`mixture.py` reweights the stored series, `formulas.py` makes estimates of their means, and `anchoring.py` ties those
+to the rungs.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpctherm.analysis import order
-from hpctherm.analysis.jackknife import Estimate, disorder_variance, from_replicates, replicates
-from hpctherm.analysis.unseen import Excitations, binder_error
+from hpctherm.analysis.anchoring import Anchors, Bend, Curve, Gap, anchored, looseness, ratio_of
+from hpctherm.analysis.formulas import Formula, formulas
+from hpctherm.analysis.jackknife import Estimate, from_replicates
+from hpctherm.analysis.mixture import GROUPS, Mixture, Source, by_sample, source_of
+from hpctherm.analysis.unseen import Excitations, binder_error, ratio_error, root_error
 
-THERMAL = "ln_z", "energy", "heat_capacity"
-MAGNETIC = "magnetization_abs", "susceptibility", "binder"
-NEARBY = 12  # Rungs in a mixture. Further ones add little.
-TIME_BINS = 32  # For the jackknife.
-ROUNDING = 1e-12  # A beta that lies so little beyond the ladder, as 1 / (1 / beta) may, counts as inside it.
-FEWEST_POINTS = 30  # The effective number below which a temperature is NaN.
-POINTS_AT_ONCE = 2**21  # It bounds the memory.
-
-
-class Curve(NamedTuple):
-    """One quantity at one beta."""
-
-    values: np.ndarray  # [sample]
-    errors: np.ndarray
-    summed_replicates: np.ndarray  # Over the samples. They show the noise of samples that share random numbers.
+FACTOR = "structure_factor"
+DENSE = Source("series", 1)
+FURTHER_RUNGS = 1  # On either side of a gap, in its mixture. More add little to the bend.
+MIXED_RUNGS = 2 + 2 * FURTHER_RUNGS
+TIME_BINS, FEW_TIME_BINS, MANY_SAMPLES = 32, 8, 16  # For the jackknife. Many samples need fewer.
+ROUNDING = 1e-12  # A beta that lies so near a rung, as 1 / (1 / beta) may, counts as on it.
+FEWEST_POINTS = 30  # The effective number, in all samples together, below which a temperature is NaN,
+FEWEST_IN_A_SAMPLE = 6  # and the same for the harmonic mean over the samples, below which the bias is out of hand.
+NUMBERS_AT_ONCE = 2**20  # It bounds the memory.
+BETAS_AT_ONCE = 32
 
 
-class Mixture:
-    """The pooled series of some rungs and samples, as [sample][time bin][point]."""
-
-    def __init__(self, result: Mapping[str, Any], rungs: np.ndarray, samples: slice, excitations: Excitations) -> None:
-        self.excitations = excitations
-        self.in_field = "magnetization" in result  # Without a field it is zero, and is not estimated.
-        reference = result["series/reference"][rungs, samples]
-        self.origin = reference[-1]  # Counting from a cold energy keeps beta E small.
-        self.energy = in_time_bins(result["series/energy"][rungs, samples] + (reference - self.origin)[..., None, None])
-        self.spins = in_time_bins(result["series/magnetization"][rungs, samples]) if has_spins(result) else None
-        self.ln_z, self.ln_z_error = (by_sample(result, name)[samples, rungs] for name in ("ln_z", "ln_z_error"))
-        self.betas = result["beta"][rungs]
-        self.log_density = self.log_density_for(self.ln_z)
-        # In a short run the errors of ln Z matter too. They are tried by moving each step by its own.
-        steps = np.sqrt(np.abs(np.diff(self.ln_z_error**2, axis=1, prepend=self.ln_z_error[:, :1] ** 2)))
-        self.moved_log_density = self.log_density_for(self.ln_z + steps.cumsum(axis=1))
-
-    def log_density_for(self, ln_z: np.ndarray) -> np.ndarray:
-        """Return ln of the mixture's weight at each point."""
-        total = np.full_like(self.energy, -np.inf)
-        for beta, each in zip(self.betas, ln_z.T, strict=True):
-            total = np.logaddexp(total, -beta * self.energy - (each + beta * self.origin)[:, None, None])
-        return total - np.log(len(self.betas))
-
-    def weights(self, beta: float, log_density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each point's weight, and the replicates of ln Z + beta * origin."""
-        weights, peak = order.relative_weights(-beta * self.energy - log_density, axis=(1, 2))
-        return weights, np.log(replicates(weights.sum(axis=2).T, weights.shape[2])) + peak
-
-    def nearest(self, beta: float) -> int:
-        return int(np.abs(self.betas - beta).argmin())
-
-    def curves(self, beta: float, log_density: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Return each quantity as [replicate][sample], and the effective number of points."""
-        weights, ln_z = self.weights(beta, log_density)
-        totals = weights.sum(axis=2).T
-        effective = totals.sum(axis=0) ** 2 / np.sum(weights**2, axis=(1, 2))
-        # The nearest rung knows its own ln Z far better than the series does, so only the step from there is taken.
-        nearest = self.nearest(beta)
-        step = ln_z - self.weights(self.betas[nearest], log_density)[1] - (beta - self.betas[nearest]) * self.origin
-
-        def centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            centre = np.sum(weights * values, axis=(1, 2)) / totals.sum(axis=0)
-            return centre, values - centre[:, None, None]
-
-        def means(values: np.ndarray, highest: int) -> list[np.ndarray]:
-            """Return the replicates of each power's mean."""
-            found = []
-            terms = weights
-            for _ in range(highest):
-                terms = terms * values
-                found.append(replicates(terms.sum(axis=2).T, totals))
-            return found
-
-        centre, excess = centred(self.energy)
-        first, second = means(excess, 2)
-        curves = {
-            "ln_z": self.ln_z[:, nearest] + step,
-            "energy": first + centre + self.origin,
-            "heat_capacity": order.heat_capacity(beta, first, second),
-        }
-        if self.spins is not None:
-            size, excess = centred(np.abs(self.spins))
-            first, second = means(excess, 2)
-            curves["magnetization_abs"] = first + size
-            if self.in_field:
-                powers = means(centred(self.spins)[1], 4)
-                first, second = powers[:2]
-                curves |= {"second_moment": order.variance(first, second), "binder": order.connected_binder(*powers)}
-            else:
-                square, fourth = means(self.spins**2, 2)
-                curves |= {"second_moment": square, "binder": order.binder(square, fourth)}
-            curves["susceptibility"] = order.susceptibility(beta, first, second)
-        return curves, effective
-
-    def at(self, beta: float) -> dict[str, Curve]:
-        curves, effective = self.curves(beta, self.log_density)
-        moved, _ = self.curves(beta, self.moved_log_density)
-        # Only hotter rungs see a rare excitation more often than this temperature does.
-        count = self.energy[0].size // len(self.betas) * max(np.count_nonzero(self.betas <= beta), 1)
-        unseen = self.excitations.allowances(np.array(beta), count)
-        errors = {}
-        for name, values in curves.items():
-            scatter = from_replicates(values, in_time=True).error
-            errors[name] = np.sqrt(scatter**2 + (moved[name][0] - values[0]) ** 2 + unseen.get(name, 0) ** 2)
-        errors["ln_z"] = np.hypot(errors["ln_z"], self.ln_z_error[:, self.nearest(beta)])
-        if "binder" in curves:
-            second = curves.pop("second_moment")[0], errors["second_moment"]
-            errors["binder"] = binder_error(curves["binder"][0], errors["binder"], *second, unseen)
-        found = {}
-        for name, values in curves.items():
-            error = np.where(effective >= FEWEST_POINTS, errors[name], np.nan)
-            bias = (len(values) - 2) * (values[1:].mean(axis=0) - values[0])  # The series of many samples are short.
-            value = values[0] - np.clip(bias, -error, error)
-            found[name] = Curve(value, error, values.sum(axis=1))
-        return found
-
-
-def in_time_bins(series: np.ndarray) -> np.ndarray:
-    """Turn [rung][sample][copy][point] into [sample][time bin][point]. The few earliest points may not fit in."""
-    bins = min(TIME_BINS, series.shape[-1])
-    split = series[..., series.shape[-1] % bins :].reshape(*series.shape[:-1], bins, -1)
-    return split.transpose(1, 3, 0, 2, 4).reshape(series.shape[1], bins, -1).astype(float)
-
-
-def has_spins(result: Mapping[str, Any]) -> bool:
-    return "series/magnetization" in result
-
-
-def by_sample(result: Mapping[str, Any], name: str) -> np.ndarray:
-    return result.get(f"samples/{name}", result[name][None])
+def rung_estimates(result: Mapping[str, Any]) -> dict[str, tuple[Estimate, Estimate]]:
+    """Return each estimate as [rung], and as [sample][rung]. Each point of the structure factor is one."""
+    found = {}
+    for path in result:
+        if path.startswith("results/") and f"{path}_error" in result:
+            pair = path.removeprefix("results/"), path.removeprefix("results/") + "_error"
+            found[pair[0]] = Estimate(*(result[name] for name in pair)), Estimate(*(by_sample(result, n) for n in pair))
+    if f"{FACTOR}/value" in result:
+        average = np.array([result[f"{FACTOR}/value{suffix}"] for suffix in ("", "_error")])
+        each = average[:, None]
+        if f"samples/{FACTOR}" in result:
+            each = np.array([result[f"samples/{FACTOR}{suffix}"] for suffix in ("", "_error")])
+        for point in range(average.shape[-1]):
+            found[f"{FACTOR}_{point}"] = Estimate(*average[..., point]), Estimate(*each[..., point])
+    return found
 
 
 def excitations_of(result: Mapping[str, Any]) -> Excitations:
@@ -151,41 +53,159 @@ def excitations_of(result: Mapping[str, Any]) -> Excitations:
     return Excitations(np.inf, 1, result["best/state"].shape[-1], 0.0)  # Format 1 does not say.
 
 
-def reweight(result: Mapping[str, Any], targets: ArrayLike) -> dict[str, Estimate]:
-    """Estimate at any betas, at scale 1, from a run's stored series. Betas outside the ladder give NaN."""
-    wanted = np.array(targets, float)
-    rungs = np.flatnonzero(result["scale"] == 1)
-    betas = result["beta"][rungs]
-    _, samples, copies, points = result["series/energy"].shape
-    names = THERMAL + MAGNETIC if has_spins(result) else THERMAL
-    parts: dict[tuple[str, int], list[Curve]] = defaultdict(list)
-    inside = (wanted >= betas[0] * (1 - ROUNDING)) & (wanted <= betas[-1] * (1 + ROUNDING))
-    # A mixture serves the targets in its middle third.
-    third = NEARBY // 3
-    firsts = np.clip((np.searchsorted(betas, wanted) - 1) // third * third - third, 0, max(len(betas) - NEARBY, 0))
-    at_once = max(POINTS_AT_ONCE // (NEARBY * copies * points), 1)
-    with np.errstate(all="ignore"):
-        for first in np.unique(firsts[inside]):
-            for part in (slice(start, start + at_once) for start in range(0, samples, at_once)):
-                mixture = Mixture(result, rungs[first : first + NEARBY], part, excitations_of(result))
-                for target in np.flatnonzero(inside & (firsts == first)).tolist():
-                    for name, each in mixture.at(wanted[target]).items():
-                        parts[name, target].append(each)
-        found = {name: np.full((2, len(wanted)), np.nan) for name in names}
-        for (name, target), curves in parts.items():
-            found[name][:, target] = over_samples(curves)
-    # The samples' ln Z may have more noise in common than their series show.
-    nearest = np.abs(betas - wanted[:, None]).argmin(axis=1)
-    found["ln_z"][1] = np.maximum(found["ln_z"][1], result["ln_z_error"][rungs][nearest])
-    return {name: Estimate(*each) for name, each in found.items()}
+def one_sided_binder(gap: Gap, series: np.ndarray, second: np.ndarray, unseen: dict[str, np.ndarray]) -> Bend:
+    """Return the bend from the hotter rung alone. It is NaN from where the `second` moment is too loose."""
+    series[:, 1] = series[:, 0]
+    bend = Bend.of(gap, series, 0, 0.0)
+    moment = from_replicates(second[:-1, 2:])  # A few time bins would often seem correlated in some sample.
+    unseen = {name: allowance[:, None] for name, allowance in unseen.items()}
+    moment_error = np.hypot(moment.error, unseen["second_moment"])
+    return bend._replace(errors=binder_error(series[0, 2:], bend.errors, moment.value, moment_error, unseen))
 
 
-def over_samples(parts: list[Curve]) -> tuple[float, float]:
-    """Return the average over the samples, and its error from both disorder and thermal noise."""
-    values = np.concatenate([part.values for part in parts])
-    errors = np.concatenate([part.errors for part in parts])
-    if len(values) == 1:
-        return values[0], errors[0]
-    own_noise = np.sum(errors**2) / len(values) ** 2
-    together = from_replicates(np.sum([part.summed_replicates for part in parts], axis=0) / len(values)).error ** 2
-    return values.mean(), np.sqrt(disorder_variance(values, errors) + np.maximum(own_noise, together))
+class Ladder:
+    """The rungs of a run at scale 1, and how each of its estimates is reweighted."""
+
+    def __init__(self, result: Mapping[str, Any]) -> None:
+        self.result = result
+        self.rungs = np.flatnonzero(result["scale"] == 1)
+        self.betas = result["beta"][self.rungs]
+        self.estimates = rung_estimates(result)
+        self.excitations = excitations_of(result)
+        _, self.samples, self.copies, _ = result["series/energy"].shape
+        sites = result.get("samples/sites", result.get("model/sites", self.excitations.size))
+        self.sites = np.broadcast_to(sites, self.samples)
+        self.points = {group: result[f"{group}/energy"].shape[-1] for group in GROUPS if f"{group}/energy" in result}
+        self.bins = self.choose_bins()
+
+        in_field = "magnetization" in result  # Without a field it is zero, and is not estimated.
+        rows = [path.partition("/")[2] for path in result if path.startswith(GROUPS)]
+        table = formulas(rows, result.get("order/kind", "uniform"), in_field)
+        self.formulas: dict[Source, dict[str, Formula]] = defaultdict(dict)
+        self.formulas[DENSE]["ln_z"] = Formula(("ln_z",))
+        for name in self.estimates:
+            formula = table.get(name, Formula((name,)))
+            source = source_of(result, formula.rows[0])
+            if source and all(source_of(result, row) == source for row in formula.rows):
+                self.formulas[source][name] = formula
+        # Ratios of averages, with the curves that they are made of.
+        self.ratios = {"overlap_binder": ("overlap4", "overlap2")}
+        self.ratios["correlation_length"] = result.get("order/power", ""), "wave_power"
+
+    def choose_bins(self) -> int:
+        """Return a number of time bins into which most points of both series fit."""
+        wanted = TIME_BINS if self.samples < MANY_SAMPLES else FEW_TIME_BINS
+        lengths = np.array(list(self.points.values()))
+        if lengths.min() < 2 * wanted:
+            wanted = min(wanted, int(lengths.min()))
+        return min(range(wanted, 2 * wanted), key=lambda bins: np.sum(lengths % bins / lengths))
+
+    def without_series(self) -> list[str]:
+        """Name the estimates that the rungs have, and that the file has no series for."""
+        served = {name for each in self.formulas.values() for name in each}
+        served |= {name for name, parts in self.ratios.items() if served.issuperset(parts)}
+        lacking = {name: average for name, (average, _) in self.estimates.items() if name not in served}
+        return [name for name, average in lacking.items() if np.isfinite(average.value).any()]
+
+    @np.errstate(all="ignore")
+    def at(self, betas: np.ndarray) -> dict[str, Estimate]:
+        found = {name: np.full((2, len(betas)), np.nan) for name in self.estimates}
+        nearest = np.abs(self.betas - betas[:, None]).argmin(axis=1)
+        is_on_rung = np.abs(self.betas[nearest] - betas) <= ROUNDING * self.betas[nearest]
+        for name, (average, _) in self.estimates.items():
+            found[name][:, is_on_rung] = np.array(average)[:, self.rungs[nearest[is_on_rung]]]
+        colder = np.searchsorted(self.betas, betas)
+        is_inside = (colder > 0) & (colder < len(self.betas)) & ~is_on_rung
+        for gap in np.unique(colder[is_inside]).tolist():
+            members = np.flatnonzero(is_inside & (colder == gap))
+            for some in np.array_split(members, -(-len(members) // BETAS_AT_ONCE)):
+                for name, estimate in self.across(gap, betas[some]).items():
+                    found[name][:, some] = np.where(np.isfinite(estimate).all(axis=0), estimate, np.nan)
+        points = [found.pop(name) for name in list(found) if name.startswith(f"{FACTOR}_")]
+        if points:
+            found[FACTOR] = np.stack(points, axis=-1)
+        return {name: Estimate(*each) for name, each in found.items()}
+
+    def mixture(self, source: Source, colder: int, samples: slice) -> Mixture:
+        first = max(colder - 1 - FURTHER_RUNGS, 0)
+        rungs = self.rungs[first : colder + 1 + FURTHER_RUNGS]
+        return Mixture(self.result, source, rungs, colder - first, samples, self.bins)
+
+    def samples_at_once(self, source: Source, columns: int) -> int:
+        points = MIXED_RUNGS * self.copies * self.points[source.group]
+        return max(NUMBERS_AT_ONCE // (points * columns), 1)
+
+    def gap(self, colder: int, betas: np.ndarray) -> Gap:
+        """Progress is measured by the fall of the energy, since a cold gap may be frozen over most of its width."""
+        ends = self.betas[colder - 1 : colder + 1]
+        mixture = self.mixture(DENSE, colder, slice(self.samples_at_once(DENSE, BETAS_AT_ONCE)))
+        energy = mixture.means(["energy"], np.append(ends, betas)).rows["energy"][0].mean(axis=1)
+        course = energy if energy[0] > energy[1] else -np.append(ends, betas)
+        return Gap(ends, betas, np.clip((course[2:] - course[0]) / (course[1] - course[0]), 0, 1))
+
+    def across(self, colder: int, betas: np.ndarray) -> dict[str, Estimate]:
+        """Estimate at betas in the gap that ends at this rung."""
+        gap, ends = self.gap(colder, betas), self.rungs[colder - 1 : colder + 1]
+        curves: dict[str, Curve] = {}
+        for source, table in self.formulas.items():
+            bends, concentration = self.bends(source, colder, gap)
+            for name, bend in bends.items():
+                average, each = self.estimates[name]
+                held = ends[[0, 0]] if self.hangs_on_hotter(name, table[name], colder) else ends
+                anchors = Anchors(each.value[:, held].T, each.error[:, held].T, average.error[held])
+                curves[name] = anchored(gap, anchors, bend, table[name].beta_power, concentration)
+        found = {name: Estimate(curve.value, curve.error) for name, curve in curves.items()}
+        for name, parts in self.ratios.items():
+            if name in self.estimates and set(parts) <= set(curves):
+                value, error = self.ratio(name, *(curves[part] for part in parts))
+                found[name] = Estimate(value, np.hypot(error, self.estimates[name][0].error[ends] @ gap.weights()))
+        return found
+
+    def hangs_on_hotter(self, name: str, formula: Formula, colder: int) -> bool:
+        """Binder's ratio is NaN on a frozen rung. The curve that leads there is tied to the hotter rung alone."""
+        return formula.denominator is not None and bool(np.isnan(self.estimates[name][0].value[self.rungs[colder]]))
+
+    def bends(self, source: Source, colder: int, gap: Gap) -> tuple[dict[str, Bend], np.ndarray]:
+        """Return the bend of each estimate of a source, NaN where too few points count, and the concentration."""
+        table, betas = self.formulas[source], np.append(gap.ends, gap.betas)
+        rows = list(dict.fromkeys(row for formula in table.values() for row in formula.rows if row != "ln_z"))
+        points = (self.copies + 1 - source.copies) * self.points[source.group]  # Of one rung and sample.
+        # Only hotter rungs see a rare excitation more often than these betas do.
+        unseen = self.excitations.allowances(gap.betas, points * min(colder, 1 + FURTHER_RUNGS))
+        at_once = self.samples_at_once(source, len(rows) + len(betas))
+        parts, effective, sags = defaultdict(list), [], []
+        for samples in (slice(first, first + at_once) for first in range(0, self.samples, at_once)):
+            means, counts = self.mixture(source, colder, samples).means(rows, betas)
+            effective.append(counts[2:])
+            sags.append(gap.log_concentration(means["ln_z"][0]))
+            for name, formula in table.items():
+                series = formula.evaluate(betas[:, None], self.sites[samples], *map(means.__getitem__, formula.rows))
+                if formula.denominator and self.hangs_on_hotter(name, formula, colder):
+                    second = formula.denominator.of_means(*map(means.__getitem__, formula.denominator.rows))
+                    parts[name].append(one_sided_binder(gap, series, second, unseen))
+                else:
+                    parts[name].append(Bend.of(gap, series, formula.beta_power, unseen.get(name, 0.0)))
+        concentration = np.exp(np.hstack(sags).mean(axis=1))
+        # The weights may look even only because no point has the states that matter between the rungs.
+        assured = MIXED_RUNGS * points / concentration
+        typical = np.minimum(1 / np.mean(1 / np.hstack(effective), axis=1), assured)
+        is_thin = (typical < FEWEST_IN_A_SAMPLE) | (typical * self.samples < FEWEST_POINTS)
+        bends = {name: Bend.joined(each) for name, each in parts.items()}
+        for bend in bends.values():
+            bend.values[is_thin] = np.nan
+        return bends, concentration
+
+    def ratio(self, name: str, top: Curve, bottom: Curve) -> Estimate:
+        """Return a ratio of averages, with the error that it owes to the series."""
+        if name == "overlap_binder":
+            error = ratio_error(ratio_of(top, bottom, exponent=2).error / 2, looseness(bottom))
+            return Estimate(order.overlap_binder(bottom.value, top.value), error)
+        ratio, error = ratio_of(top, bottom)
+        side = self.result["model/side"]
+        error = root_error(ratio - 1, ratio_error(error, looseness(bottom))) / (2 * np.sin(np.pi / side))
+        return Estimate(order.correlation_length(top.value, bottom.value, side), error)
+
+
+def reweight(result: Mapping[str, Any], betas: ArrayLike) -> dict[str, Estimate]:
+    """Estimate at any betas, at scale 1. They give NaN outside the ladder, and in a gap that cannot be bridged."""
+    return Ladder(result).at(np.array(betas, float))

@@ -15,6 +15,8 @@ from hpctherm.core.entries import Check, Entries, Progress
 from hpctherm.errors import InputError
 from hpctherm.storage import configurations, file
 
+log = logging.getLogger("hpctherm")
+
 
 class Result(Mapping[str, Any]):
     """The datasets by path, as in `result["ladder/swap_rate"]`. Those in /results are also attributes."""
@@ -84,12 +86,16 @@ class Result(Mapping[str, Any]):
         if not all(temperature > 0 for temperature in temperatures):
             raise InputError("temperatures must be positive")
         if self.has_rungs:
-            from hpctherm.analysis.reweighting import reweight
+            from hpctherm.analysis.reweighting import Ladder
 
-            return reweight(self, [1 / temperature for temperature in temperatures])
+            ladder = Ladder(self)
+            if lacking := ladder.without_series():
+                why = "the run kept no series of them; one that an older version began has few"
+                log.warning(f"thermodynamics is NaN between the rungs for {', '.join(lacking)}: {why}")
+            return ladder.at(np.array([1 / temperature for temperature in temperatures]))
         spectrum = Spectrum.of(self)
         if obstacles := sorted({spectrum.obstacle(temperature) for temperature in temperatures} - {""}):
-            logging.getLogger("hpctherm").warning(f"thermodynamics is NaN for temperatures {' or '.join(obstacles)}")
+            log.warning(f"thermodynamics is NaN for temperatures {' or '.join(obstacles)}")
         return spectrum.thermodynamics(temperatures)
 
     def change_measure(self, log_ratio: Callable[[np.ndarray], float]) -> Estimate:

@@ -17,23 +17,30 @@ def judge(comparison, result, job, rng):
     must_be_absolute = betas[0] == 0 and exact.has_volume and not is_uncounted
     comparison.claim("ladder/ln_z_absolute", is_absolute or not must_be_absolute, "is false, though beta starts at 0")
 
-    each, pooled = exact.thermal(betas, scales, job.settings.get("copies", 4))
-    samples = stacked(each)
-    if not is_absolute:
-        samples["ln_z"] = relative(samples["ln_z"], [np.argmax(scales == scale) for scale in scales])
-    averages = averaged(samples)
-    answers = prefixed("samples", samples) | prefixed("results", averages | pooled)
+    copies = job.settings.get("copies", 4)
+    samples, averages = exact_answers(exact, betas, scales, copies, is_absolute)
+    answers = prefixed("samples", samples) | prefixed("results", averages)
     if "overlap/width" in result:
         answers["overlap/distribution"] = overlap_density(averages["overlap_chances"].value, result["overlap/width"])
     comparison.estimates(stored_estimates(result), answers)
 
     if comparison.passed:
-        wanted = draw_betas(rng, np.unique(betas))
-        curves = stacked(exact.thermal(np.append(betas[0], wanted), np.ones(len(wanted) + 1), copies=0)[0])
-        if not is_absolute:
-            curves["ln_z"] = relative(curves["ln_z"], [0])
-        answers = {name: Exact(value[1:], magnitude[1:]) for name, (value, magnitude) in averaged(curves).items()}
-        comparison.estimates(curve_estimates(result, 1 / wanted), prefixed("thermodynamics()", answers))
+        wanted = np.append(betas[0], draw_betas(rng, np.unique(betas)))
+        _, averages = exact_answers(exact, wanted, np.ones(len(wanted)), copies, is_absolute)
+        curves = curve_estimates(result, 1 / wanted)
+        comparison.estimates(curves, prefixed("thermodynamics()", averages))
+        for name in stored_estimates(result):
+            is_served = name.replace("results/", "thermodynamics()/") in curves or not name.startswith("results/")
+            comparison.claim(name, is_served, "is missing from thermodynamics()")
+
+
+def exact_answers(exact, betas, scales, copies, is_absolute):
+    """Return the answers for each sample, and over the samples."""
+    each, pooled = exact.thermal(betas, scales, copies)
+    samples = stacked(each)
+    if not is_absolute:
+        samples["ln_z"] = relative(samples["ln_z"], [np.argmax(scales == scale) for scale in scales])
+    return samples, averaged(samples) | pooled
 
 
 def check_ladder(comparison, settings, betas, scales):

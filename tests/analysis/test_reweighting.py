@@ -10,7 +10,8 @@ from helpers import (
     temper,
 )
 
-import hpctherm
+from hpctherm import Result
+from hpctherm.analysis.mixture import Mixture, Source
 
 LADDER = {"betas": [0.1, 0.3, 0.5, 0.75, 1.0, 1.4], "sweeps": 20_000}
 
@@ -45,9 +46,12 @@ def test_reweighting_matches_pymbar_and_enumeration():
     mbar = MBAR(np.outer(result.beta, energies), np.full(6, len(energies) // 6))
     theirs = mbar.compute_expectations(energies, np.outer(between, energies), compute_uncertainty=False)["mu"]
     entries = result.entries | {"results/ln_z": result.entries["results/ln_z"]._replace(values=-mbar.f_k)}
-    with_their_ln_z = hpctherm.Result(result.path, entries, result.attributes).thermodynamics(1 / between)
-    np.testing.assert_allclose(with_their_ln_z["energy"].value, theirs, atol=5e-3)  # Ours has its bias taken out.
+    with_their_ln_z = Result(result.path, entries, result.attributes)
+    mixture = Mixture(with_their_ln_z, Source("series", 1), np.arange(6), 5, slice(1), bins=2)
+    ours = mixture.means(["energy"], between).rows["energy"][0, :, 0] + mixture.origin
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
     assert np.all(np.abs(result.ln_z - result.ln_z[0] + mbar.f_k) < 0.05)
     exact = exact_rungs(model, type("Rungs", (), {"beta": between, "scale": np.ones(4)}))
-    for name, (value, error) in found.items():
+    for name in "ln_z", "energy", "heat_capacity", "magnetization_abs", "susceptibility", "binder":
+        value, error = found[name]
         assert np.all(np.abs(value[:4] - exact[name]) < 4 * error[:4]) and np.isnan(value[4]), name
