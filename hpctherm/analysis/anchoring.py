@@ -92,6 +92,7 @@ class Curve(NamedTuple):
     in_time: np.ndarray  # [replicate][beta]: the value, and how it moves as the series leave out each time bin,
     by_sample: np.ndarray  # or each sample.
     allowance: np.ndarray  # [beta], for what the series may have missed.
+    magnification: np.ndarray  # [beta], of the rungs' thermal errors.
 
 
 def anchored(gap: Gap, anchors: Anchors, bend: Bend, beta_power: int, concentration: np.ndarray) -> Curve:
@@ -115,8 +116,9 @@ def anchored(gap: Gap, anchors: Anchors, bend: Bend, beta_power: int, concentrat
     if samples > 1:  # The disorder's share is taken from the samples' own curves.
         rungs_variance = np.maximum(rungs_variance - disorder_variance(anchors.values, anchors.errors), 0)
         variance += disorder_variance(values, np.hypot(weights @ anchors.errors, bend.errors))
-    from_rungs = weights @ np.sqrt(rungs_variance) * np.maximum(concentration / HARMLESS_CONCENTRATION, 1)
-    return Curve(value, np.sqrt(variance + from_rungs**2), in_time, by_sample, allowance)
+    magnification = np.maximum(concentration / HARMLESS_CONCENTRATION, 1)
+    variance += (magnification * (weights @ np.sqrt(rungs_variance))) ** 2
+    return Curve(value, np.sqrt(variance), in_time, by_sample, allowance, magnification)
 
 
 def ratio_of(top: Curve, bottom: Curve, exponent: int = 1) -> Estimate:

@@ -157,8 +157,10 @@ class Ladder:
         found = {name: Estimate(curve.value, curve.error) for name, curve in curves.items()}
         for name, parts in self.ratios.items():
             if name in self.estimates and set(parts) <= set(curves):
-                value, error = self.ratio(name, *(curves[part] for part in parts))
-                found[name] = Estimate(value, np.hypot(error, self.estimates[name][0].error[ends] @ gap.weights()))
+                top, bottom = (curves[part] for part in parts)
+                value, error = self.ratio(name, top, bottom)
+                from_rungs = self.estimates[name][0].error[ends] @ gap.weights() * bottom.magnification
+                found[name] = Estimate(value, np.hypot(error, from_rungs))
         return found
 
     def hangs_on_hotter(self, name: str, formula: Formula, colder: int) -> bool:

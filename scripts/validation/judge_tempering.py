@@ -5,7 +5,7 @@ import numpy as np
 from validation.compare import curve_estimates, prefixed, stored_estimates
 from validation.spectrum import Exact
 
-INSIDE = 4  # Temperatures within the ladder at which curves are asked for.
+INSIDE = 8  # Temperatures within the ladder at which curves are asked for.
 
 
 def judge(comparison, result, job, rng):
@@ -55,7 +55,9 @@ def check_ladder(comparison, settings, betas, scales):
 def draw_betas(rng, betas):
     """Return betas in random gaps of the ladder, and beyond its ends."""
     gaps = rng.integers(len(betas) - 1, size=INSIDE)
-    inside = rng.uniform(betas[gaps], betas[gaps + 1])
+    # All that happens in a wide, cold gap happens near its hot end.
+    shares = rng.random(INSIDE) ** rng.choice([1, 4], INSIDE)
+    inside = betas[gaps] + shares * np.diff(betas)[gaps]
     outside = np.array([betas[0] * rng.uniform(0.1, 1), betas[-1] * rng.uniform(1, 10)])
     return np.concatenate([inside, outside[outside > 0]])
 
