@@ -8,6 +8,7 @@ import contextlib
 import json
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -184,6 +185,26 @@ def clusters():
     show(rows, "moves", "model", "gain for |M| or link overlap", "for E or q^2", "for C")
 
 
+def tiny_jobs():
+    """The processor time of `run` on a 4 x 4 lattice without an output, once its kernels are loaded."""
+    betas = [0.1, 0.3, 0.5, 0.7]
+    cases = {
+        "4 betas, 100 sweeps": {"tempering": {"betas": betas, "sweeps": 100}},
+        "4 betas, 1,000 sweeps": {"tempering": {"betas": betas, "sweeps": 1000}},
+        "automatic ladder, 1,000 sweeps": {"tempering": {"beta_min": 0.1, "beta_max": 1, "sweeps": 1000}},
+        "Wang-Landau, 100,000 steps": {"wang_landau": {"steps": 100_000}},
+    }
+    rows = []
+    for name, method in cases.items():
+        seconds = []
+        for seed in range(51):
+            began = time.process_time()
+            run(lattice(4, 4), seed, **method)
+            seconds.append(time.process_time() - began)
+        rows.append([name, 1000 * np.median(seconds)])
+    show(rows, "job", "ms")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        main("Features", spin_tempering, walks, files, solving, clusters)
+        main("Features", spin_tempering, walks, files, solving, clusters, tiny_jobs)

@@ -11,6 +11,7 @@ import psutil
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+TRIFLE = 2**20  # Bytes. So few are granted unasked, since reading the limits would slow a tiny job down.
 
 
 class HpcthermError(Exception):
@@ -28,6 +29,8 @@ class ImpossibleJob(InputError):
 
 
 def require_memory(size: float, what: str) -> None:
+    if size <= TRIFLE:
+        return
     room, source = min(memory_limits())
     if size > room:
         raise InputError(f"{what} would need {size / 1e9:.3g} GB of memory, and {source} {max(room, 0) / 1e9:.3g} GB")

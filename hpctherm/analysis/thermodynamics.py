@@ -83,30 +83,37 @@ class Spectrum(NamedTuple):
             is_small &= outside - np.logaddexp.reduce(logs) < np.log(NEGLIGIBLE_BEYOND)
         return "" if is_small else "at which states beyond the range may matter"
 
-    def at(self, temperature: float) -> Estimate:
-        """Return the quantities of DESCRIPTIONS. Their errors include what the bins, the cuts and rounding hide."""
-        if self.obstacle(temperature):
-            return Estimate(*np.full((2, len(DESCRIPTIONS)), np.nan))
-        value, error = from_curved_replicates(averages(temperature, *self.tilted(temperature, slice(None))))
-        doubts = []
+    def doubts(self, temperature: float) -> list[np.ndarray]:
+        """Return the quantities as they might be, given what the bins and the cuts hide."""
+        spectra = []
         if self.bin_width:
-            doubts.append(self.tilted(temperature, slice(1), doubt=True))
+            spectra.append(self.tilted(temperature, slice(1), doubt=True))
         if self.beyond is not None and self.beyond.size:
             pieces = zip(self.tilted(temperature, slice(1)), [*self.beyond, 0 * self.beyond[0]], strict=True)
-            doubts.append([np.append(inside, outside)[None] for inside, outside in pieces])
-        for doubt in doubts:
-            error = np.hypot(error, averages(temperature, *doubt)[0] - value)
+            spectra.append([np.append(inside, outside)[None] for inside, outside in pieces])
+        return [averages(temperature, *spectrum)[0] for spectrum in spectra]
+
+    def at(self, temperatures: np.ndarray) -> Estimate:
+        """Return [temperature][quantity of DESCRIPTIONS]. The errors include the doubts, and rounding."""
+        found = [averages(each, *self.tilted(each, slice(None))) for each in temperatures]
+        value, error = from_curved_replicates(np.stack(found, axis=1))
+        for doubt in zip(*map(self.doubts, temperatures), strict=True):
+            error = np.hypot(error, np.array(doubt) - value)
         # Each quantity is rounded in proportion to the largest number that goes into it.
         energy = np.abs(self.energy[0]).max()
         entropy = 1 + np.abs(self.ln_g[0]).max()
-        ln_z = entropy + energy / temperature
-        rounding = ROUNDING * np.array([ln_z, temperature * ln_z, energy, entropy, ln_z * value[-1]])
-        return Estimate(value, np.hypot(error, rounding))
+        ln_z = entropy + energy / temperatures
+        largest = np.broadcast_arrays(ln_z, temperatures * ln_z, energy, entropy, ln_z * value[:, -1])
+        return Estimate(value, np.hypot(error, ROUNDING * np.column_stack(largest)))
 
     def thermodynamics(self, temperatures: Iterable[float]) -> dict[str, Estimate]:
         """Temperatures that the range or the bins cannot support give NaN."""
-        found = np.reshape([self.at(each) for each in temperatures], (-1, 2, len(DESCRIPTIONS)))
-        return {name: Estimate(*found[..., column].T) for column, name in enumerate(DESCRIPTIONS)}
+        wanted = np.fromiter(temperatures, float)
+        is_supported = np.array([not self.obstacle(each) for each in wanted], bool)
+        found = np.full((2, len(wanted), len(DESCRIPTIONS)), np.nan)
+        if is_supported.any():
+            found[:, is_supported] = self.at(wanted[is_supported])
+        return {name: Estimate(*found[..., column]) for column, name in enumerate(DESCRIPTIONS)}
 
     def natural_temperatures(self, count: int = 100) -> np.ndarray:
         """Return supported temperatures from where the system freezes to well above its range's middle."""

@@ -55,7 +55,8 @@ class Patch:
     def view(self, table: np.ndarray) -> np.ndarray:
         """See a [...][slot] table as [rung][sample][copy][...], without copying."""
         split = table[..., : self.slots].reshape(*table.shape[:-1], len(self.rungs), self.copies, self.width)
-        return np.moveaxis(split[..., : len(self.samples)], (-3, -1, -2), (0, 1, 2))
+        # Small jobs take hundreds of views, and this is several times as quick as np.moveaxis.
+        return split[..., : len(self.samples)].transpose(-3, -1, -2, *range(table.ndim - 1))
 
     @cached_property
     def slot_numbers(self) -> np.ndarray:

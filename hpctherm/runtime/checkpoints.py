@@ -1,20 +1,23 @@
 """Saving a method's state, and rolling back to the last one that is sound."""
 
+import copy
 import functools
 import importlib.metadata
 import json
 import logging
 import platform
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from hpctherm.core.entries import Entry
+from hpctherm.core.entries import Entries, Entry
 from hpctherm.core.method import Method
 from hpctherm.core.state import Arrays
 from hpctherm.errors import HpcthermError, InputError
 from hpctherm.runtime.team import Ranks
 from hpctherm.storage import configurations, file
 from hpctherm.storage.output import Output
+from hpctherm.storage.result import Result, load
 
 log = logging.getLogger("hpctherm")
 
@@ -22,6 +25,7 @@ log = logging.getLogger("hpctherm")
 LENGTHS = "tempering.sweeps", "wang_landau.steps"
 REQUESTS = {*LENGTHS, "wang_landau.target_error", "wang_landau.temperatures", "target"}  # They show in the results.
 FREE = REQUESTS | {"output", "checkpoint.every", "checkpoint.wall_time", "model.path"}
+NO_FILE = Path("<memory>")  # The path of a result that has no file.
 
 
 class Unsound(HpcthermError):
@@ -47,16 +51,32 @@ def versions() -> str:
     )
 
 
-class Checkpoints:
-    def __init__(self, settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks) -> None:
+class Keeper(ABC):
+    """Audits a method's state, and keeps it on rank 0 if it is sound."""
+
+    output: Output | None = None
+
+    def __init__(self, settings: dict[str, Any], seed: int, method: Method, team: Ranks) -> None:
         self.seed = seed
         self.settings: dict[str, Any] = settings | {"seed": seed}
         self.method = method
-        self.output = output
         self.team = team
         self.has_rolled_back = False  # Since the last good save.
         self.fingerprint = method.family.model.fingerprint()
-        output.owner = configurations.owner_of(self.settings)
+
+    @abstractmethod
+    def write(self, state: Arrays, status: str) -> None: ...
+
+    @abstractmethod
+    def roll_back(self) -> None: ...
+
+    @abstractmethod
+    def last_good(self) -> str:
+        """Name what `roll_back` goes back to."""
+
+    @abstractmethod
+    def result(self) -> Result:
+        """Return that of the last save. Only rank 0 may ask."""
 
     def audit(self, state: Arrays) -> None:
         def check() -> None:
@@ -75,23 +95,23 @@ class Checkpoints:
         try:
             self.save(status)
         except Unsound as fault:
-            path = self.output.path
+            good = self.last_good()
             if self.has_rolled_back:
                 self.team.raise_together(
-                    HpcthermError(f"the state failed its check again: {fault}. {path} is still good")
+                    HpcthermError(f"the state failed its check again: {fault}. {good} is still good")
                 )
-            log.warning(f"the state in memory failed its check: {fault}; rolling back to {path}")
-            self.resume()
+            log.warning(f"the state in memory failed its check: {fault}; rolling back to {good}")
+            self.roll_back()
             self.has_rolled_back = True
             return False
         self.has_rolled_back = False
         return True
 
-    def write(self, state: Arrays, status: str) -> None:
+    def contents(self, state: Arrays, status: str) -> tuple[Entries, dict[str, Any]]:
+        """Return the datasets and attributes of a result."""
         method, model = self.method, self.method.family.model
         entries, checks = method.summarise(state)
         entries |= {f"model/{name}": Entry(*entry) for name, entry in model.datasets().items()}
-        entries |= {f"state/{name}": Entry(values, "for resuming") for name, values in state.items()}
         attributes = {
             "status": status,
             "method": method.name,
@@ -104,7 +124,58 @@ class Checkpoints:
             "progress": json.dumps(method.progress()._asdict()),
             "checks": json.dumps([check._replace(passed=bool(check.passed))._asdict() for check in checks]),
         }
-        self.output.save(entries, attributes, method.progress().measured)
+        return entries, attributes
+
+
+class InMemory(Keeper):
+    """For a job without an output, which makes no file at all."""
+
+    state: Arrays | None = None  # Of the last sound save. Only rank 0's has any arrays.
+    finished: Result
+
+    def write(self, state: Arrays, status: str) -> None:
+        if status == "running":  # Nobody can look at the results yet.
+            self.state = copy.deepcopy(state)
+        else:
+            self.state = None
+            self.finished = Result(NO_FILE, *file.as_if_read(*self.contents(state, status)))
+
+    def roll_back(self) -> None:
+        if self.team.at_root(lambda: self.state is None):
+            self.method.start()
+        else:
+            self.method.restore(copy.deepcopy(self.state or {}))
+
+    def last_good(self) -> str:
+        return "the last checkpoint in memory"
+
+    def result(self) -> Result:
+        return self.finished
+
+
+class Checkpoints(Keeper):
+    """Keeps the state in the output, from which a later run can resume."""
+
+    output: Output
+
+    def __init__(self, settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks) -> None:
+        super().__init__(settings, seed, method, team)
+        self.output = output
+        output.owner = configurations.owner_of(self.settings)
+
+    def write(self, state: Arrays, status: str) -> None:
+        entries, attributes = self.contents(state, status)
+        entries |= {f"state/{name}": Entry(values, "for resuming") for name, values in state.items()}
+        self.output.save(entries, attributes, self.method.progress().measured)
+
+    def roll_back(self) -> None:
+        self.resume()
+
+    def last_good(self) -> str:
+        return str(self.output.path)
+
+    def result(self) -> Result:
+        return load(self.output.path)
 
     def differences(self, attributes: dict[str, Any]) -> list[str]:
         old, new = flatten(json.loads(attributes["job"])), flatten(self.settings)

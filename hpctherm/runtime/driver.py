@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hpctherm.core.method import Method
 from hpctherm.errors import ImpossibleJob
 from hpctherm.runtime import signals
-from hpctherm.runtime.checkpoints import Checkpoints
+from hpctherm.runtime.checkpoints import Checkpoints, Keeper
 from hpctherm.runtime.progress import Display
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
@@ -30,37 +30,39 @@ class Wishes(NamedTuple):
         return Wishes(int(stop), bool(save), -int(negated_rounds))
 
 
-def carry_through(method: Method, team: Ranks, timer: Timer, checkpoints: Checkpoints | None) -> int:
+def carry_through(method: Method, team: Ranks, timer: Timer, keeper: Keeper | None) -> int:
     """Run a method to its end, and return 0; or until something stops it, and return the exit code for that."""
     with contextlib.ExitStack() as stack:
-        if not checkpoints:
+        if not isinstance(keeper, Checkpoints):
             method.start()
+            if keeper:
+                announce(method, keeper.seed, team)
         else:
-            team.at_root(lambda: stack.enter_context(checkpoints.output.locked()))
-            status = checkpoints.resume()
+            team.at_root(lambda: stack.enter_context(keeper.output.locked()))
+            status = keeper.resume()
             if status == "finished" and method.done:
-                log.info(f"{checkpoints.output.path} is already finished")
+                log.info(f"{keeper.output.path} is already finished")
                 return 0
             if not method.done:
-                announce(method, checkpoints.seed, team)
+                announce(method, keeper.seed, team)
             if status is None:  # From now on there is something to report, and to roll back to.
                 since = time.monotonic()
-                checkpoints.save("running")
+                keeper.save("running")
                 timer.saved(since)
         display = stack.enter_context(contextlib.closing(Display()))
-        stop = advance_and_save(method, team, timer, display, checkpoints)
+        stop = advance_and_save(method, team, timer, display, keeper)
         display.show(method.progress())
         display.close()
-        if checkpoints:
-            path = checkpoints.output.path
+        if keeper and keeper.output:
+            path = keeper.output.path
             log.info(f"finished: {path}" if method.done else f"stopped and saved; run again to go on with {path}")
+        elif keeper:
+            log.info("finished" if method.done else "stopped; without an output, this run cannot be resumed")
         return 0 if method.done else stop
 
 
-def advance_and_save(
-    method: Method, team: Ranks, timer: Timer, display: Display, checkpoints: Checkpoints | None
-) -> int:
-    output = checkpoints.output if checkpoints else None
+def advance_and_save(method: Method, team: Ranks, timer: Timer, display: Display, keeper: Keeper | None) -> int:
+    output = keeper.output if keeper else None
     while True:
         try:
             stop = advance_until_due(method, timer, team, display, output)
@@ -70,7 +72,7 @@ def advance_and_save(
             raise
         since = time.monotonic()
         status = "finished" if method.done else "stopped" if stop else "running"
-        if checkpoints and not checkpoints.save_or_roll_back(status):
+        if keeper and not keeper.save_or_roll_back(status):
             continue
         timer.saved(since)
         if method.done or stop:

@@ -1,30 +1,27 @@
 """From the jobs that a user gives to their results."""
 
 import contextlib
-import functools
 import logging
 import os
 import secrets
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hpctherm.core.method import Method
+from hpctherm.core.team import Value
 from hpctherm.errors import InputError
 from hpctherm.job.reading import jobs_in, read_jobs
 from hpctherm.job.schema import Job
 from hpctherm.runtime import signals
 from hpctherm.runtime.build import build_method, build_model
-from hpctherm.runtime.checkpoints import Checkpoints, flatten
+from hpctherm.runtime.checkpoints import Checkpoints, InMemory, Keeper, flatten
 from hpctherm.runtime.driver import carry_through
 from hpctherm.runtime.launcher import world
 from hpctherm.runtime.progress import speaking
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
 from hpctherm.storage.output import Output
-from hpctherm.storage.result import load
 
 log = logging.getLogger("hpctherm")
 
@@ -40,19 +37,13 @@ def run(job: AnyJob, comm: Any = None, *, quiet: bool = False) -> Any:
     SIGUSR1 and `wall_time` return a result whose status is "stopped".
     """
     began = time.monotonic()
-    with session(comm, quiet) as team, contextlib.ExitStack() as stack:
+    with session(comm, quiet) as team:
         jobs = agreed_jobs(lambda: as_jobs(job), team)
         if any(each.tempering and each.tempering.save_every and not each.output for each in jobs):
             team.raise_together(
                 InputError("tempering.save_every needs an output, beside which the configurations are kept")
             )
-        if not all(each.output for each in jobs):
-            folder = Path(team.at_root(lambda: stack.enter_context(tempfile.TemporaryDirectory())))
-            jobs = [
-                each.model_copy(update={"output": each.output or folder / f"{k}.h5"}) for k, each in enumerate(jobs)
-            ]
-        stopped, paths = execute(jobs, team, began)
-        results = team.at_root(lambda: [load(path) for path in paths])
+        stopped, results = run_each(jobs, team, began, lambda keeper: team.at_root(keeper.result))
     raise_if_cancelled(stopped)
     return results if len(jobs) > 1 else results[0]
 
@@ -112,21 +103,27 @@ def choose_seed(given: int | None, output: Output | None) -> int:
 
 def execute(jobs: list[Job], team: Ranks, began: float) -> tuple[int, list[Path]]:
     """Return the exit code of what stopped the jobs, or 0 if all are finished, and the outputs so far."""
-    prepared = [prepare(job, team) for job in jobs]  # So that a fault in the last is found before the first runs.
-    timer, paths = team.at_root(lambda: Timer(jobs[0].checkpoint, began)), []
-    while prepared:
-        job, seed, method, output = prepared.pop(0)
-        paths.append(output.path)
-        if stopped := carry_through(method, team, timer, Checkpoints(job.resolved(), seed, method, output, team)):
-            return stopped, paths
-    return 0, paths
+    stopped, outputs = run_each(jobs, team, began, lambda keeper: keeper.output)
+    return stopped, [output.path for output in outputs if output]
 
 
-def prepare(job: Job, team: Ranks) -> tuple[Job, int, Method, Output]:
-    assert job.output is not None
-    output = team.everywhere(functools.partial(Output, job.output))
+def run_each(jobs: list[Job], team: Ranks, began: float, take: Callable[[Keeper], Value]) -> tuple[int, list[Value]]:
+    """Only what `take` returns is kept of a job, so its memory is free for the next."""
+    waiting = [prepare(job, team) for job in jobs]  # So that a fault in the last is found before the first runs.
+    timer = team.at_root(lambda: Timer(jobs[0].checkpoint, began))
+    stopped, taken = 0, []
+    while waiting and not stopped:
+        keeper = waiting.pop(0)
+        stopped = carry_through(keeper.method, team, timer, keeper)
+        taken.append(take(keeper))
+    return stopped, taken
+
+
+def prepare(job: Job, team: Ranks) -> Keeper:
+    output = team.everywhere(lambda: Output(job.output) if job.output else None)
     seed = team.at_root(lambda: choose_seed(job.seed, output))
     method = team.everywhere(lambda: build_method(job, seed, team))
-    if team.size > 1:
-        team.agree({"the model": method.family.model.fingerprint()})
-    return job, seed, method, output
+    settings = job.resolved()
+    keeper = Checkpoints(settings, seed, method, output, team) if output else InMemory(settings, seed, method, team)
+    team.agree({"the model": keeper.fingerprint})
+    return keeper

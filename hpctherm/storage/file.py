@@ -37,8 +37,8 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
     image = io.BytesIO()
     with h5py.File(image, "w", userblock_size=USER_BLOCK) as file:
         file.attrs.update(attributes | {"format_version": FORMAT_VERSION})
-        with_axes = []
-        for name, (values, description, axes) in entries.items():
+        datasets = {}
+        for name, (values, description, axes) in (entries | numbered_axes(entries)).items():
             array = np.asarray(values)
             if array.dtype.kind == "U":
                 array = array.astype(h5py.string_dtype())
@@ -48,8 +48,8 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
                 dataset = file.create_dataset(name, data=array)
             dataset.attrs["description"] = description
             dataset.attrs["axes"] = " ".join(axes)
-            with_axes.append((name, dataset, axes))
-        name_axes(file, with_axes)
+            datasets[name] = dataset
+        name_axes(datasets, entries)
     content = image.getbuffer()
     title = f"hpctherm format {FORMAT_VERSION}\n".encode()
     digest = hashlib.sha256(title)
@@ -58,20 +58,33 @@ def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
     return content
 
 
-def name_axes(file: h5py.File, datasets: list[tuple[str, h5py.Dataset, tuple[str, ...]]]) -> None:
+def axes_of(entries: Entries) -> Iterator[tuple[str, int, str]]:
+    """Yield (dataset, index, scale) for each named axis. Its scale is the dataset of that name in the same group."""
+    for name, (values, _, axes) in entries.items():
+        group, slash, _ = name.rpartition("/")
+        for index, axis in enumerate(axes[: np.ndim(values)]):
+            yield name, index, group + slash + axis
+
+
+def numbered_axes(entries: Entries) -> Entries:
+    """Return a scale that just counts, for each axis that has none."""
+    added: Entries = {}
+    for name, index, scale in axes_of(entries):
+        if scale not in entries and scale not in added:
+            values, _, axes = entries[name]
+            added[scale] = Entry(np.arange(np.shape(values)[index]), f"the number of the {axes[index]}", (axes[index],))
+    return added
+
+
+def name_axes(datasets: dict[str, h5py.Dataset], entries: Entries) -> None:
     """Attach dimension scales, from which xarray and netCDF take the names of axes."""
-    scales: dict[str, h5py.Dataset] = {}
-    for name, dataset, axes in datasets:
-        for index, axis in enumerate(axes[: dataset.ndim]):
-            path = posixpath.join(posixpath.dirname(name), axis)
-            if path not in scales:
-                if path not in file:
-                    file[path] = np.arange(dataset.shape[index])
-                    file[path].attrs.update(description=f"the number of the {axis}", axes=axis)
-                scales[path] = file[path]
-                scales[path].make_scale(axis)
-            if path != name:
-                dataset.dims[index].attach_scale(scales[path])
+    made = set()
+    for name, index, scale in axes_of(entries):
+        if scale not in made:
+            datasets[scale].make_scale(posixpath.basename(scale))
+            made.add(scale)
+        if scale != name:
+            datasets[name].dims[index].attach_scale(datasets[scale])
 
 
 def write(path: Path, content: memoryview, previous: Path | None = None, like: Path | None = None) -> None:
@@ -156,3 +169,17 @@ def read(path: Path, with_state: bool) -> tuple[Entries, dict[str, Any]]:
         file.visititems(visit)
         attributes = {key: np.asarray(value).item() for key, value in file.attrs.items()}
     return migrated(entries, attributes)
+
+
+def as_if_read(entries: Entries, attributes: dict[str, Any]) -> tuple[Entries, dict[str, Any]]:
+    """Return what `read` would give for these, in the same types and order, without making the file."""
+    entries = entries | numbered_axes(entries)
+    copies = {}
+    for name in sorted(entries, key=lambda name: name.split("/")):
+        values, description, axes = entries[name]
+        array = np.array(values, order="C")
+        if array.dtype.kind == "U":
+            array = array.astype(object)
+        copies[name] = Entry(array if array.ndim else array[()], description, tuple(" ".join(axes).split()))
+    attributes = attributes | {"format_version": FORMAT_VERSION}
+    return migrated(copies, {key: np.asarray(attributes[key]).item() for key in sorted(attributes)})
