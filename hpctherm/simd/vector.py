@@ -116,7 +116,8 @@ def load_repeated(array: Any, index: Any, like: Any) -> Any:
 
     def emit(code: Code, a: Any, i: Any, _: Any) -> Any:
         entries = vector if times == 1 else VectorType(types.int32, vector.width // times)
-        address = code.address(a, array, code.builder.mul(i, i.type(times)), index, code.type(entries.dtype))
+        at = code.context.cast(code.builder, i, index, types.intp)  # First, since a cast of a literal ignores `i`.
+        address = code.address(a, array, code.builder.mul(at, at.type(times)), types.intp, code.type(entries.dtype))
         return code.builder.bitcast(code.spread(code.builder.load(address), entries.dtype, entries), code.type(vector))
 
     return vector, emit
