@@ -11,7 +11,7 @@ from hpctherm.systems.contract import Functions
 from hpctherm.systems.ensembles import Canonical, admit
 from hpctherm.systems.excursions import Excursions, is_time_for, make_excursion
 from hpctherm.systems.hooks import call, lend
-from hpctherm.systems.moves.step import Position, Undefined, Walker, copy_into, step
+from hpctherm.systems.moves.step import AT_X, Position, Undefined, Walker, copy_into, step
 
 
 class Thermostat(NamedTuple):
@@ -47,7 +47,7 @@ class Walkers(NamedTuple):
 
 @inline
 def take_up(walkers: Walkers, slot: int) -> Walker:
-    walkers.fresh[0] = False
+    walkers.fresh[AT_X] = False
     x, y, stream = lend(walkers.states[slot]), lend(walkers.proposal), lend(walkers.streams[slot])
     controls, gradients = lend(walkers.controls), lend(walkers.gradients)
     return Walker(walkers.functions, x, y, stream, controls, gradients, walkers.fresh, walkers.checks[slot])
@@ -63,11 +63,12 @@ def position_of(walkers: Walkers, slot: int, ensemble: Any, cell: int, refreshin
 
 
 @inline
-def take_observables(walkers: Walkers, x: np.ndarray) -> None:
-    call(walkers.functions.observables, x, lend(walkers.observed))
-    for value in walkers.observed:
+def take_observables(functions: Functions, x: np.ndarray, observed: np.ndarray, culprit: np.ndarray) -> None:
+    """Fill `observed`. If a value is not finite, `culprit` takes the state, for the error to show."""
+    call(functions.observables, x, lend(observed))
+    for value in observed:
         if not math.isfinite(value):
-            copy_into(walkers.proposal, x)
+            copy_into(culprit, x)
             raise Undefined("observables")
 
 

@@ -125,7 +125,7 @@ def wander(walkers: Walkers, windows: Windows, exchange: Exchange, window: int, 
         walker = take_up(walkers, slot)
         group = group_of(windows, slot, done)
         here = position_of(walkers, slot, ensemble, cell, refreshing)
-        take_observables(walkers, walker.x)
+        take_observables(walkers.functions, walker.x, walkers.observed, walkers.proposal)
         for end in range(done + stretch, done + steps + 1, stretch):
             before = here
             offered = -1  # The cell that was proposed, if any.
@@ -137,7 +137,7 @@ def wander(walkers: Walkers, windows: Windows, exchange: Exchange, window: int, 
             if not (is_due_now and replaces_step(walkers.excursions)):
                 here, offered = walk_stretch(walkers, walker, ensemble, here, schedule.phase <= Phase.FLATTENING)
             if len(walkers.observed) and walker.fresh[MOVED]:
-                take_observables(walkers, walker.x)
+                take_observables(walkers.functions, walker.x, walkers.observed, walkers.proposal)
                 walker.fresh[MOVED] = False
             jump = offered - before.cell
             ledger.proposed[before.cell, band + jump if offered >= 0 and abs(jump) <= band else -1] += 1

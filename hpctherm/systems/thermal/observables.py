@@ -1,6 +1,5 @@
 """What is measured of a general system: its own observables, and the excursions that weigh its excluded volume."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +17,7 @@ from hpctherm.systems import excursions
 from hpctherm.systems.contract import Functions
 from hpctherm.systems.excluded import UNCOUNTED, is_counted, log_allowed_share
 from hpctherm.systems.family import SystemStore
-from hpctherm.systems.hooks import call, lend
-from hpctherm.systems.moves.step import Undefined, copy_into
+from hpctherm.systems.walkers import take_observables
 
 NEGLIGIBLE = 1e-6  # A relative drift.
 
@@ -28,19 +26,16 @@ class OwnProbe(NamedTuple):
     functions: Functions
     states: np.ndarray
     observed: np.ndarray
-    culprit: np.ndarray  # Takes a state at which they are not finite.
+    culprit: np.ndarray
     values: np.ndarray
 
 
 @binding.run.register(OwnProbe)
 def measure_own(probe: OwnProbe, first: int, second: int) -> None:
     for slot in range(len(probe.states)):
-        call(probe.functions.observables, probe.states[slot], lend(probe.observed))
+        take_observables(probe.functions, probe.states[slot], probe.observed, probe.culprit)
         for row in range(len(probe.observed)):
             probe.values[row, slot] = probe.observed[row]
-            if not math.isfinite(probe.observed[row]):
-                copy_into(probe.culprit, probe.states[slot])
-                raise Undefined("observables")
 
 
 class OwnObservables(Observable):
