@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpctherm.core.dropped import warn_of_dropped_rows
 from hpctherm.core.state import State
 
 COSTLY_SWEEPS = 10  # Between costly measurements. An overlap costs about a sweep, and changes more slowly than that.
@@ -97,6 +98,7 @@ def rearranged(sums: Sums, stored: RowNames, rows: Sequence[Row], sparse_points:
             moved.sparse_series = picked(sums.sparse_series, ["energy", *had_sparse], ["energy", *sparse])
             lost -= set(had_sparse).intersection(sparse)
     if sums.bins.any() or sums.sums.any():
+        warn_of_dropped_rows(had, wanted)
         lost_before = [] if stored.late_series is None else stored.rows[stored.late_series]
         names.late_rows = ~np.isin(wanted, stored.rows[~stored.late_rows].astype(str))
         names.late_series = np.isin(wanted, [*lost, *lost_before])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpctherm.core.block import Block, energy_terms, make_exchange
+from hpctherm.core.dropped import warn_of_dropped_rows
 from hpctherm.core.exchange import DEPARTURE
 from hpctherm.core.patch import Patch
 from hpctherm.core.population import Population
@@ -159,6 +160,8 @@ class WindowPopulation(Population[WindowBlock]):
 
     def match_rows(self, books: Books, saved: Rows) -> Books:
         """Put saved sums in the order of today's rows, and note which of those are late."""
+        if books.trials.any():
+            warn_of_dropped_rows(saved.rows, self.rows.rows)
         position = {name: row for row, name in enumerate(saved.rows)}
         sources = np.array([position.get(name, -1) for name in self.rows.rows])
         is_new = sources < 0
