@@ -46,14 +46,14 @@ class Sizes(NamedTuple):
         slots = rungs * copies * samples
         points = int(np.clip(SERIES_POINTS >> (slots - 1).bit_length(), FEWEST_POINTS, MOST_POINTS))
         dense, sparse = in_each_series(rows)
-        affordable = SPARSE_VALUES // (slots * (1 + len(sparse))) // 2 * 2  # Thinning needs an even number.
+        affordable = SPARSE_VALUES // (slots * (2 + len(sparse))) // 2 * 2  # Thinning needs an even number.
         return cls(
             bins,
             points,
             rows=len(MOMENTS) + len(rows),
             series_rows=1 + len(dense),
             sparse_points=int(np.clip(affordable, FEWEST_POINTS, points)) if sparse else 0,
-            sparse_rows=1 + len(sparse),
+            sparse_rows=len(sparse),
             histogram_bins=bins if samples == 1 else 1,
             histogram_classes=min(sum(row.levels for row in rows), HISTOGRAM_CLASSES),
         )
@@ -122,6 +122,7 @@ class LadderBlock(Block[ThermalStore]):
             histogram_levels=1 if counted is None else rows[counted].levels,
             series=np.zeros((sizes.points, sizes.series_rows, patch.padded)),
             series_rows=dense,
+            sparse_energies=np.zeros((sizes.sparse_points, 1, patch.padded)),
             sparse_series=np.zeros((sizes.sparse_points, sizes.sparse_rows, patch.padded), np.float32),
             sparse_rows=sparse,
         )
@@ -181,7 +182,7 @@ class MeasuringBlock(LadderBlock):
 
     def forget_measurements(self) -> None:
         tally = self.tally
-        for table in tally.sums, tally.bins, tally.histogram, tally.series, tally.sparse_series:
+        for table in tally.sums, tally.bins, tally.histogram, tally.series, tally.sparse_energies, tally.sparse_series:
             table[:] = 0
         self.trace.clear()
 
@@ -197,6 +198,7 @@ class MeasuringBlock(LadderBlock):
             series=view(tally.series),
             histogram=tally.histogram[:, :, :samples].transpose(1, 2, 0, 3),
             bridge_shifts=view(tally.bridge_shifts[1]),
+            sparse_energies=view(tally.sparse_energies[:, 0]) if len(tally.sparse_rows) else None,
             sparse_series=view(tally.sparse_series) if len(tally.sparse_rows) else None,
         )
 

@@ -25,7 +25,7 @@ def peak_memory(family: LadderFamily, rungs: int, copies: int, share: float) -> 
     slots, sizes = rungs * copies * family.samples, Sizes.of(family, rungs, copies)
     by_rung = 8 * sizes.bins * sizes.rows + 4 * sizes.histogram_bins * sizes.histogram_classes
     traced = trace.MOMENTS * (family.trace_bytes + 4)
-    series = 8 * sizes.points * sizes.series_rows + 4 * sizes.sparse_points * sizes.sparse_rows
+    series = 8 * sizes.points * sizes.series_rows + sizes.sparse_points * (8 + 4 * sizes.sparse_rows)
     by_slot = by_rung / copies + series + 16 * sizes.rows + traced + SLOT_BYTES
     blocks = len(family.widths(math.ceil(family.samples * share), rungs * copies))
     running = family.memory(slots * share, blocks) + slots * share * by_slot

@@ -98,7 +98,7 @@ class MeasuringLadders(Ladders[MeasuringBlock]):
         if arrays:
             sparse_points = len(self.blocks[0].tally.sparse_series)
             sums, self.names = rearranged(Sums.of(arrays), RowNames.of(arrays), self.rows, sparse_points)
-            arrays = {name: values for name, values in arrays.items() if name != "sparse_series"} | sums.arrays()
+            arrays = {name: arrays[name] for name in arrays.keys() - Sums.of(arrays).arrays().keys()} | sums.arrays()
         super().load(arrays)
 
     def forget_measurements(self) -> None:

@@ -51,7 +51,8 @@ class Sums(State):
     series: np.ndarray  # [copy][point][energy less reference, then each row of the dense series]
     histogram: np.ndarray  # [time bin, or one for all time][class]
     bridge_shifts: np.ndarray | None = None  # [copy]: the reference less that of the next colder rung.
-    sparse_series: np.ndarray | None = None  # Like `series`. A row is zero at a copy that too few others follow.
+    sparse_energies: np.ndarray | None = None  # [copy][point], less the reference.
+    sparse_series: np.ndarray | None = None  # [copy][point][row]. It is zero at a copy that too few others follow.
 
 
 @dataclass
@@ -89,13 +90,15 @@ def rearranged(sums: Sums, stored: RowNames, rows: Sequence[Row], sparse_points:
         sums=picked(sums.sums, had, wanted),
         bins=picked(sums.bins, had, wanted),
         series=picked(sums.series[..., : 1 + len(had_dense)], ["energy", *had_dense], ["energy", *dense]),
+        sparse_energies=None,
         sparse_series=None,
     )
     lost = set(dense + sparse) - set(had_dense).intersection(dense)
     if stored.sparse_rows is not None and sums.sparse_series is not None and sparse:
         had_sparse = list(stored.sparse_rows)
         if sums.sparse_series.shape[-2] == sparse_points:
-            moved.sparse_series = picked(sums.sparse_series, ["energy", *had_sparse], ["energy", *sparse])
+            moved.sparse_energies = sums.sparse_energies
+            moved.sparse_series = picked(sums.sparse_series, had_sparse, sparse)
             lost -= set(had_sparse).intersection(sparse)
     if sums.bins.any() or sums.sums.any():
         warn_of_dropped_rows(had, wanted)

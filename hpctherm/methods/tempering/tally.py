@@ -37,7 +37,8 @@ class Tally(NamedTuple):
     histogram_levels: int
     series: np.ndarray  # [point][energy less reference, then each of series_rows][slot]
     series_rows: np.ndarray
-    sparse_series: np.ndarray  # Likewise.
+    sparse_energies: np.ndarray  # [point][1][slot]. Single precision would lose weak bonds beside strong ones.
+    sparse_series: np.ndarray  # [point][each of sparse_rows][slot], in single precision.
     sparse_rows: np.ndarray
 
 
@@ -95,19 +96,22 @@ def count_in_histogram(tally: Tally, index: int) -> None:
 def extend_series(
     tally: Tally, replicas: Any, series: np.ndarray, rows: np.ndarray, offered: int, largest: float
 ) -> None:
-    """Keep evenly spaced ones of the points that are offered, and drop every other one when there is no more room."""
+    """Keep evenly spaced ones of the points that are offered, and drop every other one when there is no more room.
+
+    The last columns take the `rows`. If there is one more, it takes the energy.
+    """
     stride = bin_length(offered, len(series))
     if (offered + 1) % stride:
         return
-    point = offered // stride
+    point, first = offered // stride, series.shape[1] - len(rows)
     for column in range(series.shape[1]):
         for slot in range(replicas.slots):
             value = 0.0
-            if column == 0:
+            if column < first:
                 energy = tally.scale[slot] * replicas.bond_energy[slot] + replicas.field_energy[slot]
                 value = energy - tally.reference[slot]
-            elif tally.copies_left[slot] >= tally.copies_needed[rows[column - 1]]:
-                value = tally.values[rows[column - 1], slot]
+            elif tally.copies_left[slot] >= tally.copies_needed[rows[column - first]]:
+                value = tally.values[rows[column - first], slot]
             series[point, column, slot] = min(max(value, -largest), largest)
     if point == len(series) - 1:
         for kept in range(len(series) // 2):
@@ -141,4 +145,6 @@ def measure(tally: Tally, replicas: Any, measured: int) -> None:
         close_bin(tally, measured // length)
     extend_series(tally, replicas, tally.series, tally.series_rows, measured, np.inf)
     if with_costly and len(tally.sparse_rows):
-        extend_series(tally, replicas, tally.sparse_series, tally.sparse_rows, measured // tally.every, LARGEST_SINGLE)
+        offered, rows = measured // tally.every, tally.sparse_rows
+        extend_series(tally, replicas, tally.sparse_energies, rows[:0], offered, np.inf)
+        extend_series(tally, replicas, tally.sparse_series, rows, offered, LARGEST_SINGLE)

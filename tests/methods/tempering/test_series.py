@@ -31,8 +31,8 @@ def test_a_short_sparse_series_holds_every_costly_measurement_with_its_energy():
     np.testing.assert_array_equal(result["sparse_series/energy"], result["series/energy"][..., ::10])
 
 
-def test_a_long_sparse_series_is_thinned_evenly():
-    result = temper(GLASS, betas=[0.2, 0.5, 0.9], copies=2, sweeps=50_000, swap_every=10)
+def test_a_long_sparse_series_is_thinned_evenly_and_keeps_its_energies_in_full_precision():
+    result = temper(GLASS | {"couplings": "gaussian"}, betas=[0.2, 0.5, 0.9], copies=2, sweeps=50_000, swap_every=10)
     assert result["sparse_series/energy"].shape[-1] == 1250
     np.testing.assert_array_equal(result["sparse_series/energy"], result["series/energy"])
 

@@ -84,18 +84,17 @@ class Record:
         """Return [rung][sample][copy][point][energy less reference, then each of `dense_rows`]."""
         return filled(self.raw.series, self.rounds)
 
-    @cached_property
-    def sparse_series(self) -> np.ndarray:
-        """Return the like for `sparse_rows`, if there are any."""
-        assert self.raw.sparse_series is not None
-        return filled(self.raw.sparse_series, count_in(0, self.rounds, self.costly_period))
+    def sparse(self, series: np.ndarray | None) -> np.ndarray:
+        """Return the points that have been taken of a sparse series. A run without `sparse_rows` has none."""
+        assert series is not None
+        return filled(series, count_in(0, self.rounds, self.costly_period))
 
     def series_of(self, name: str) -> np.ndarray:
         """Return [rung][sample][copy][point]. A row of several copies has a value at the first of them."""
         if name in self.dense_rows:
             return self.series[..., 1 + self.dense_rows.index(name)]
         firsts = max(self.settings.copies + 1 - self.rows[name].copies, 0)
-        return self.sparse_series[:, :, :firsts, :, 1 + self.sparse_rows.index(name)]
+        return self.sparse(self.raw.sparse_series)[:, :, :firsts, :, self.sparse_rows.index(name)]
 
 
 def filled(series: np.ndarray, offered: int) -> np.ndarray:

@@ -24,7 +24,7 @@ def series_entries(record: Record, excitations: Excitations) -> Entries:
                 entries[f"{group}/{name}"] = series_entry(record.series_of(name), description, copies)
     if any(name.startswith("sparse_series/") for name in entries):
         description = "E less the reference, at even steps among the costly measurements"
-        entries["sparse_series/energy"] = series_entry(record.sparse_series[..., 0], description)
+        entries["sparse_series/energy"] = series_entry(record.sparse(record.raw.sparse_energies), description)
     return entries
 
 
