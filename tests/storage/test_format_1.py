@@ -73,6 +73,12 @@ def test_a_run_resumes(job):
         assert np.all(np.abs(new[estimate] - old[estimate]) < 5 * old[f"{estimate}_error"])
 
 
+@pytest.mark.parametrize("job", ["tempering", "potts", "wang-landau", "well"])
+def test_a_finished_run_is_saved_again_without_a_warning(job, capsys):
+    assert hpctherm.run(f"format-1-{job}.toml", quiet=True).attributes["format_version"] > 1
+    assert not capsys.readouterr().err
+
+
 def test_a_search_resumes():
     old = hpctherm.load("format-1-search.h5")
     options = "--format=maxcut", "--target=1000", "--time-limit=0.1", "--output=format-1-search.h5"

@@ -101,7 +101,8 @@ def rearranged(sums: Sums, stored: RowNames, rows: Sequence[Row], sparse_points:
             moved.sparse_series = picked(sums.sparse_series, had_sparse, sparse)
             lost -= set(had_sparse).intersection(sparse)
     if sums.bins.any() or sums.sums.any():
-        warn_of_dropped_rows(had, wanted)
+        if stored.dense_rows is not None:  # Format 1 had no extensions, only rows that others have replaced.
+            warn_of_dropped_rows(had, wanted)
         lost_before = [] if stored.late_series is None else stored.rows[stored.late_series]
         names.late_rows = ~np.isin(wanted, stored.rows[~stored.late_rows].astype(str))
         names.late_series = np.isin(wanted, [*lost, *lost_before])

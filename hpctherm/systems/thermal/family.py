@@ -67,6 +67,8 @@ class ThermalSystem(SystemFamily):
 
     def stuck(self, traces: Traces) -> tuple[np.ndarray, str]:
         (trace,) = traces.by_replica()
+        if not trace.shape[1]:  # A finished run of format 1 has kept no trace.
+            return np.zeros(1, bool), "energy"
         flags = stuck_numbers(trace) | slow_numbers(trace)
         if (index := self.confined(trace, flags[:-1])) is not None:
             return np.ones(1, bool), f"coordinate {index}"
