@@ -141,8 +141,8 @@ class Bins(State):
         return replace(self, cuts=self.parts * np.arange(math.ceil(self.count) + 1))
 
     def divided(self, parts: int) -> "Bins":
-        """Split each bin of a grid of whole bins into so many equal parts."""
-        return replace(self, parts=parts, cuts=np.arange(parts * math.ceil(self.count) + 1))
+        """Split each bin of an unsplit grid into so many equal parts."""
+        return replace(self, parts=parts, cuts=np.arange(math.ceil(parts * self.count) + 1))
 
     @cached_property
     def axis(self) -> Axis:

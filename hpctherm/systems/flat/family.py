@@ -18,7 +18,7 @@ from hpctherm.methods.wang_landau.state import Gathered
 from hpctherm.systems.extent import has_room
 from hpctherm.systems.family import SystemFamily, SystemStore
 from hpctherm.systems.flat import regrid, results
-from hpctherm.systems.flat.opening import FEW_BINS, grid_for, levels_of
+from hpctherm.systems.flat.opening import FEW_BINS, grid_for, levels_of, refined
 from hpctherm.systems.flat.outskirts import with_outskirts
 from hpctherm.systems.flat.state import CellState
 from hpctherm.systems.flat.survey import Surveyor
@@ -73,6 +73,7 @@ class FlatSystem(SystemFamily):
             system, settings = self.model, self.settings
             found = Surveyor(self, settings, seed, self.free_energies).survey()
             bins = levels_of(found.energies, system, settings) or grid_for(found.energies, system, settings)
+            bins = refined(bins, found.energies, system, settings)
             known = np.unique(found.energies)
             if not bins.discrete and system.start.dtype.kind == "f":
                 # A bin that holds only a sliver of the range may be out of any walker's reach.

@@ -1,5 +1,7 @@
 """Choosing the first bins of a general system, from the energies that a survey has met."""
 
+import math
+
 import numpy as np
 
 from hpctherm.analysis.units import common_unit
@@ -13,7 +15,7 @@ from hpctherm.methods.wang_landau.bins import (
     distinct,
     round_width,
 )
-from hpctherm.systems.flat.regrid import open_ends
+from hpctherm.systems.flat.regrid import MOST_SPLIT_BINS, open_ends
 from hpctherm.systems.system import System
 
 PARTS = 16  # A bin may be split down to one in so many of its width.
@@ -73,3 +75,14 @@ def grid_for(energies: np.ndarray, system: System, settings: WangLandau) -> Bins
     exact_top = high is not None and bool(settings.bin_width or not is_own or energies.max() < high)
     rounding = SUMMED_ROUNDING if is_own else FRESH_ROUNDING
     return Bins.covering((bottom, top), width, anchor, np.abs(energies).max(), rounding, parts, exact_top)
+
+
+def refined(bins: Bins, energies: np.ndarray, system: System, settings: WangLandau) -> Bins:
+    """Walk a discrete system's wide bins in parts as narrow as its default ones, since no tuning helps it across."""
+    if not (settings.bin_width and settings.split_bins) or system.start.dtype.kind == "f":
+        return bins
+    default = settings.model_copy(update={"bin_width": None})
+    natural = levels_of(energies, system, default) or grid_for(energies, system, default)
+    width = np.diff(natural.levels).min(initial=bins.width) if natural.is_listed else natural.width
+    parts = min(math.ceil(bins.width / width - NEARLY_WHOLE), MOST_SPLIT_BINS // len(bins))
+    return bins.divided(parts) if parts > 1 else bins

@@ -73,3 +73,13 @@ def test_a_range_is_found_in_the_tail_of_a_default_bin():
     highest = 600 + 60 * weak
     result = walk(chain([600.0] + [weak] * 60), energy_min=highest - 2, bin_width=0.5, steps=1e5)
     assert result.energy.min() > highest - 2
+
+
+@pytest.mark.parametrize("cut", [{}, {"energy_min": -80, "energy_max": -30.5}])
+def test_wide_bins_of_a_discrete_system_agree_with_its_levels(cut):
+    potts = {"kind": "potts", "shape": [6, 6], "states": 3}
+    levels = walk(potts, target_error=0.02)
+    result = walk(potts, bin_width=14.1, target_error=0.07, steps=5e7, **cut)
+    masses = np.histogram(levels.energy, result.bin_edges, weights=np.exp(levels.ln_g))[0]
+    assert result.passed and result.bin_edges[0] <= -72
+    assert_agrees(result, "ln_g", np.log(masses), floor=0.05)
