@@ -250,9 +250,9 @@ def report(
 
 @main.command()
 @click.argument("path", metavar="JOB.toml", type=PATH)
-@click.option("--sample", type=click.IntRange(0), default=0, help="Which sample, counting from 0.")
+@click.option("--sample", type=click.IntRange(0), help="Which sample, counting from 0; the job's first by default.")
 @overrides
-def export(path: Path, sample: int, overrides: tuple[str, ...]) -> None:
+def export(path: Path, sample: int | None, overrides: tuple[str, ...]) -> None:
     """Print an Ising model's couplings and fields, in the format ising-minus."""
 
     def work() -> None:
@@ -260,7 +260,10 @@ def export(path: Path, sample: int, overrides: tuple[str, ...]) -> None:
         from hpctherm.job.reading import read_jobs
         from hpctherm.runtime.run import model
 
-        sys.stdout.writelines(instance_lines(model(read_jobs(path, overrides)), sample))
+        jobs, place = read_jobs(path, overrides), sample or 0
+        if sample is not None and getattr(jobs[0].model, "sample", None) is not None:  # It runs only one of them.
+            jobs, place = read_jobs(path, [*overrides, f"model.sample={sample}"]), 0
+        sys.stdout.writelines(instance_lines(model(jobs), place))
 
     once(work)
 

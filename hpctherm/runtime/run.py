@@ -58,7 +58,7 @@ def model(job: AnyJob) -> Any:
     """Return a job's model. `couplings_of(k)` of an Ising model gives sample k."""
     first, *others = as_jobs(job)
     if others:
-        raise InputError("this job lists several shapes; pick one with model.shape")
+        raise InputError("this job lists several sizes; pick one with model.shape or model.sites")
     seed = first.seed if first.seed is not None or first.output is None else Output(first.output).stored_seed()
     built = build_model(first.model, seed or 0)
     if (

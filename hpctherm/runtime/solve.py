@@ -84,7 +84,9 @@ def read_problem(problem: Any, format: str | None, maximize: bool, number: int |
     is_model = isinstance(problem, Ising) or hasattr(problem, "vartype") or hasattr(problem, "is_directed")
     if format == "qubo" and not is_model and number is None:
         return read_qubo(problem, maximize)
-    if format or maximize or number or not isinstance(model := as_model(problem), Ising) or model.samples > 1:
+    if isinstance(problem, Ising) and problem.samples > 1:
+        raise InputError(f"solve takes one sample, and this model has {problem.samples:,}; pass model.sample(k)")
+    if format or maximize or number or not isinstance(model := as_model(problem), Ising):
         raise InputError(
             'solve takes a file with its format; a matrix or a dictionary with the format "qubo"; '
             "or, with no format, one Ising model, matrix of J, graph or dimod BQM, which it minimises"
