@@ -19,6 +19,7 @@ DIGEST_BYTES = 16
 class Source(Protocol):
     seed: int | None  # Set once a model has depended on it.
     is_function: bool  # Then its models are not kept, but made again.
+    size_advice: str  # Ends a message about a wrong number of spins.
 
     def model(self, number: int) -> Ising: ...
 
@@ -83,7 +84,7 @@ class SampleSet:
         if model.size != self.size:
             raise InputError(
                 f"{self.name(sample)} has {model.size:,} spins and {self.name(0)} has {self.size:,}, so they cannot "
-                "be samples of one model"
+                f"be samples of one model{self.source.size_advice}"
             )
         model = replace(Ising(**vars(model)), ensemble=None)  # Of this class, even if it was a set of one.
         if model.labels is not None and self.labels is not None:

@@ -20,6 +20,8 @@ from hpctherm.graphs.ising import Ising
 from hpctherm.job.graphs import Complete, Lattice, RandomGraph, Spins
 from hpctherm.job.values import Count, Positive, Section, Shape, Sites, Whole, entry, listed, require
 
+SIZE = "{size}"  # In a path, it stands for the longest side, or the number of sites.
+
 Paths = Annotated[
     Annotated[Path, Tag("<one>")]
     | Annotated[tuple[Path, ...], Field(min_length=1, max_length=MAX_FILES), Tag("<list>")],
@@ -28,23 +30,40 @@ Paths = Annotated[
 ]
 
 
-class InstanceFile(Spins):
+class Supplied(Spins):
+    """Samples that come from the user. A shape says that their sites lie on a lattice."""
+
+    shape: Shape | None = None
+    sites: Sites | None = None
+
+    @model_validator(mode="after")
+    def one_size(self) -> Self:
+        require(self.shape is None or self.sites is None, "give shape or sites, not both")
+        return self
+
+
+class InstanceFile(Supplied):
     kind: Literal["file"] = "file"
     path: Paths  # A list or a pattern makes each file a sample.
     format: Literal[tuple(FORMATS)]  # type: ignore[valid-type]
     maximize: bool = False
     problem: Count | None = None
 
+    @property
+    def paths(self) -> list[Path]:
+        """The names and patterns, with this model's size filled in."""
+        given = self.path if isinstance(self.path, tuple) else (self.path,)
+        size = max(self.shape) if self.shape else self.sites
+        return [Path(str(path).replace(SIZE, str(size))) if size else path for path in given]
 
-class SampleFunction(Spins):
+
+class SampleFunction(Supplied):
     kind: Literal["function"] = "function"
     path: Path | None = None
     function: Callable[..., Any] | None = Field(None, exclude=True)
     parameters: dict[str, Any] = Field(default_factory=dict)
     samples: Annotated[Count, Field(le=MAX_FILES)] = 1
     seed: Whole | None = None
-    shape: Shape | None = None
-    sites: Sites | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -60,7 +79,6 @@ class SampleFunction(Spins):
             (self.path is None) != (self.function is None),
             "give one of path, which names a file that defines sample(k), and in Python sample, which is that function",
         )
-        require(self.shape is None or self.sites is None, "give shape or sites, not both")
         for name in self.parameters:
             require(name != "rng", "parameters cannot set rng, which comes from the seed")
             require(name not in ("shape", "sites") or not getattr(self, name), f"{name} is also one of the parameters")

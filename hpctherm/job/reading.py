@@ -6,6 +6,7 @@ import json
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from pydantic import ValidationError
 from hpctherm.errors import InputError
 from hpctherm.graphs.files.instances import FORMATS
 from hpctherm.graphs.ising import Ising
-from hpctherm.job.models import Model
+from hpctherm.job.models import SIZE, InstanceFile, Model
 from hpctherm.job.schema import Job
 from hpctherm.job.values import Section, is_list_of_shapes, listed
 
@@ -59,12 +60,23 @@ def jobs_in(settings: dict[str, Any], source: str) -> list[Job]:
     sizes = model if isinstance(model, dict) else {}
     shapes, sites = listed(sizes.get("shape")), listed(sizes.get("sites"))
     if is_list_of_shapes(shapes):
-        return [job_of_size(settings, "shape", shape, source) for shape in shapes]
+        return study(settings, "shape", shapes, source)
     if isinstance(sites, list | tuple | range):
         if not sites:
             raise InputError(f"{source}: model.sites is an empty list")
-        return [job_of_size(settings, "sites", count, source) for count in sites]
+        return study(settings, "sites", sites, source)
     return [validate(settings, source)]
+
+
+def study(settings: dict[str, Any], key: str, sizes: Iterable[Any], source: str) -> list[Job]:
+    jobs = [job_of_size(settings, key, size, source) for size in sizes]
+    for output, count in Counter(job.output for job in jobs if job.output).items():
+        if count > 1:
+            raise InputError(f"{source}: model.{key} lists a size twice, and both runs would write {output}")
+    files = [tuple(job.model.paths) for job in jobs if isinstance(job.model, InstanceFile)]
+    if len(set(files)) < len(files):
+        raise InputError(f"{source}: two sizes would read the same files; put {SIZE} in model.path where they differ")
+    return jobs
 
 
 def job_of_size(settings: dict[str, Any], key: str, size: Any, source: str) -> Job:
@@ -167,4 +179,5 @@ def cause_of(problem: Any) -> str:
         return "must not be empty" if limits["min_length"] == 1 else f"must list at least {limits['min_length']}"
     if problem["type"] == "too_long":
         return f"must list at most {limits['max_length']:,}"
-    return problem["msg"].replace("Input should", "must").replace("a valid tuple", "a list")
+    cause = problem["msg"].replace("Input should", "must").replace("a valid tuple", "a list")
+    return re.sub(r"\d{20,}", lambda digits: f"{float(digits[0]):g}", cause)

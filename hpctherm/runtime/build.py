@@ -55,10 +55,10 @@ def build_model(spec: Any, seed: int) -> Any:
 
 
 def model_from_files(spec: InstanceFile) -> Ising:
-    paths = files_in(spec.path if isinstance(spec.path, tuple) else [spec.path])
+    paths = files_in(spec.paths)
     files, chosen = Files(spec, paths), spec.chosen(len(paths))
-    is_one_name = paths == [spec.path]
-    return files.model(0) if is_one_name else SampleSet(files, chosen).model()
+    is_as_read = paths == [spec.path] and not spec.shape
+    return files.model(0) if is_as_read else SampleSet(files, chosen, spec.shape or ()).model()
 
 
 def generated_model(spec: Lattice | Complete | RandomGraph, seed: int) -> Ising:

@@ -21,6 +21,7 @@ Build = Callable[[Any, int], Ising]
 class Files:
     seed: int | None = None
     is_function = False
+    size_advice = "; a file needs a header to count spins that have no bonds"
 
     def __init__(self, spec: InstanceFile, paths: list[Path]) -> None:
         self.spec, self.paths = spec, paths
@@ -29,7 +30,13 @@ class Files:
         return str(self.paths[number])
 
     def model(self, number: int) -> Ising:
-        return read_instance(self.paths[number], self.spec.format, self.spec.maximize, self.spec.problem)
+        spec = self.spec
+        model = read_instance(self.paths[number], spec.format, spec.maximize, spec.problem)
+        if spec.sites not in (None, model.size):
+            raise InputError(
+                f"{self.name(number)} has {model.size:,} spins, but model.sites is {spec.sites:,}{self.size_advice}"
+            )
+        return model
 
 
 class Models:
@@ -37,6 +44,7 @@ class Models:
 
     seed: int | None = None
     is_function = False
+    size_advice = ""
 
     def __init__(self, spec_of: Callable[[int], Any], build: Build, seed: int) -> None:
         self.spec_of, self.build, self.given_seed = spec_of, build, seed

@@ -12,6 +12,7 @@ from helpers import invoke, lattice, model_of, random_graph
 import hpctherm
 from hpctherm import InputError, Ising
 from hpctherm.graphs.exact import enumerate_states
+from hpctherm.graphs.files.instances import instance_lines
 from hpctherm.job.reading import jobs_in, read_jobs
 
 LADDER = {"betas": [0.2, 0.5], "sweeps": 200}
@@ -150,6 +151,26 @@ def test_a_function_in_a_file_makes_a_study():
     assert hpctherm.model(jobs[1]).couplings.tolist() == [2] * 6
 
 
+@pytest.mark.parametrize(("key", "sizes"), [("shape", [[3, 3], [4, 4]]), ("sites", [9, 16])])
+def test_files_make_a_study(key, sizes):
+    glasses = [model_of(lattice(side, side, couplings="pm", samples=2)) for side in (3, 4)]
+    for glass, k in itertools.product(glasses, range(2)):
+        size = glass.shape[0] if key == "shape" else glass.size
+        Path(f"{size}-{k}.txt").write_text("".join(instance_lines(glass, k)))
+    files = {"kind": "file", "path": "{size}-*.txt", "format": "ising-minus", key: sizes}
+    for job, glass in zip(jobs_in({"model": files, "tempering": LADDER}, "job"), glasses, strict=True):
+        model = hpctherm.model(job)
+        assert model.shape == (glass.shape if key == "shape" else ())
+        np.testing.assert_array_equal(energies(model, 1), energies(glass, 1))
+    with pytest.raises(InputError, match="two sizes would read the same files"):
+        jobs_in({"model": files | {"path": "*.txt"}, "tempering": LADDER}, "job")
+
+
+def test_a_study_may_not_write_one_output_twice():
+    with pytest.raises(InputError, match=r"lists a size twice, and both runs would write a-4\.h5"):
+        jobs_in({"output": "a.h5", "model": {"kind": "complete", "sites": [4, 4]}, "tempering": LADDER}, "job")
+
+
 def test_any_parameter_can_be_stored():
     parameters = {"graph": nx.path_graph(2), "weights": np.arange(2), "table": {(0, 1): np.float32(2)}}
     (job,) = jobs_in({"model": function(ring, parameters=parameters), "tempering": LADDER}, "job")
@@ -171,3 +192,12 @@ def test_export_leaves_out_vacant_sites():
     exported = model_of({"kind": "file", "path": "sample.txt", "format": "ising-minus"})
     assert exported.size < 12
     np.testing.assert_allclose(energies(exported), energies(hpctherm.model("job.toml"), 2), atol=1e-12)
+
+
+def test_export_gives_any_sample_of_a_job_that_runs_one():
+    Path("job.toml").write_text(
+        f'seed = 1\n[model]\nkind = "complete"\nsites = 4\ncouplings = "gaussian"\nsamples = 3{TOML_LADDER}'
+    )
+    each = [invoke("export", "job.toml", "--sample", k) for k in range(3)]
+    assert invoke("export", "job.toml", "--set", "model.sample=1") == each[1]
+    assert invoke("export", "job.toml", "--set", "model.sample=1", "--sample", 2) == each[2] != each[1]

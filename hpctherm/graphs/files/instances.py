@@ -203,8 +203,6 @@ def instance_lines(model: Ising, sample: int) -> Iterator[str]:
     """Write a sample in the format ising-minus, with sites counted from 1. Vacant sites are left out."""
     if not isinstance(model, Ising):
         raise InputError("only an Ising model can be exported")
-    if sample >= model.samples:
-        raise InputError(f"this job has no sample {sample}")
     model = model.sample(sample)
     fielded = np.flatnonzero(model.fields)
     yield f"{model.size} {len(model.bonds) + len(fielded)}\n"

@@ -43,6 +43,8 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if "\0" in str(path):
             raise InputError(f"model.path: {str(path)!r} holds a null character")
+        if os.path.isdir(path):
+            raise InputError(f"model.path is empty or names a folder; give a file, or a pattern like {path / '*.txt'}")
         for file in matches(path) if is_pattern(path) else [path]:
             if (name := os.path.abspath(file)) in files:
                 raise InputError(f"model.path names {file} twice, and the errors would count it as two samples")
