@@ -8,6 +8,7 @@ from .job.graphs import Complete as Complete
 from .job.graphs import Lattice as Lattice
 from .job.graphs import RandomGraph as RandomGraph
 from .job.graphs import UnitCell as UnitCell
+from .job.measure import Measure as Measure
 from .job.methods import Checkpoint as Checkpoint
 from .job.methods import Tempering as Tempering
 from .job.methods import WangLandau as WangLandau

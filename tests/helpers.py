@@ -52,7 +52,7 @@ def long(*values, **options):
 
 @np.errstate(invalid="ignore")  # A state of no magnetisation has no Binder ratio.
 def exact_rungs(model, result, sample=0):
-    states, rows = enumerate_states(model, sample), []
+    states, rows, model = enumerate_states(model, sample), [], model.sample(sample)
     total = states.spins.sum(axis=1, dtype=float)
     for beta, scale in zip(result.beta, result.scale, strict=True):
         energy, p, ln_z = states.boltzmann(beta, scale)

@@ -56,7 +56,7 @@ class Family(Protocol):
     def kernel(self) -> str: ...
 
     def configuration(self, packed: np.ndarray) -> np.ndarray:
-        """Turn packed bytes into states, in the model's own terms."""
+        """Turn packed bytes into states, in the model's own terms. With many samples, those are the first axis."""
 
     def energy(self, configuration: np.ndarray, sample: int) -> float: ...
 

@@ -26,6 +26,9 @@ class Method(Protocol):
     @property
     def done(self) -> bool: ...
 
+    def fingerprint(self) -> str:
+        """Return a hash of what the job's keys leave open: the content of the model, and of what is measured."""
+
     def plan(self) -> Plan: ...
 
     def start(self) -> None: ...

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+from hpctherm.core.family import Family
 from hpctherm.core.population import Population
 from hpctherm.core.state import Arrays, State
 from hpctherm.core.team import Team
@@ -30,6 +31,7 @@ class Sampler(ABC, Generic[AnyCommon, AnyPopulation]):
 
     common_type: ClassVar[type[Any]]
     population: AnyPopulation
+    family: Family
 
     def __init__(self, seed: int, team: Team) -> None:
         self.seed = seed
@@ -56,6 +58,9 @@ class Sampler(ABC, Generic[AnyCommon, AnyPopulation]):
 
     def audit(self, arrays: Arrays) -> list[str]:
         return self.population.audit(arrays)
+
+    def fingerprint(self) -> str:
+        return self.family.model.fingerprint()
 
     def choices(self) -> dict[str, Any]:
         return {}

@@ -77,6 +77,7 @@ class Disorder:
             means=spread([present * each.mean for each in couplings]),
             squares=spread([present * each.square for each in couplings]),
             gaussian_width=widths.pop() if len(widths) == 1 else 0.0,
+            presence=present,
         )
 
     @functools.cached_property
@@ -102,10 +103,14 @@ class Disorder:
         return Sample(bonds, couplings, fields, occupied)
 
     def keys(self) -> np.ndarray:
-        return np.random.SeedSequence(self.seed).generate_state(self.first + self.samples, np.uint64)[self.first :]
+        return sample_keys(self.seed, range(self.first, self.first + self.samples))
 
     def content(self) -> bytes:
         return b""
+
+
+def sample_keys(seed: int | None, numbers: range) -> np.ndarray:
+    return np.random.SeedSequence(seed).generate_state(numbers.stop, np.uint64)[numbers.start :]
 
 
 def occupied_sites(rng: np.random.Generator, sites: int, occupancy: float) -> np.ndarray:

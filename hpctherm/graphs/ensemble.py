@@ -44,6 +44,24 @@ class Traits:
     means: np.ndarray  # Of the couplings: [bond] on a shared graph, and else one number.
     squares: np.ndarray  # Their mean squares, likewise.
     gaussian_width: float = 0.0  # If all couplings that are not zero are normal, with this width and a mean of zero.
+    presence: float = 1.0  # The chance that dilution leaves a bond in place.
+
+    @classmethod
+    def of_one(cls, sample: Sample) -> "Traits":
+        couplings = sample.couplings
+        has_gaps = not couplings.all()
+        return cls(
+            shares_bonds=True,
+            shares_fields=True,
+            has_vacancies=sample.occupied is not None,
+            has_gaps=has_gaps,
+            values=couplings[couplings != 0] if has_gaps else couplings,
+            strongest=float(sample.strengths().max()),
+            strongest_field=float(np.abs(sample.fields).max()),
+            degree=0,
+            means=couplings,
+            squares=couplings**2,
+        )
 
     def check(self, sample: Sample, first: Sample, number: int) -> None:
         """A kernel would run a sample that breaks its declaration without complaint, as some other model."""

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from hpctherm.graphs.foreign import as_bqm, refuse_unread_attributes
 MAX_SPINS = 10**8
 MAX_COEFFICIENT = 1e100  # The square of an energy must still fit a float64.
 STORED_TERMS = 200_000  # Bonds and sites. A larger model is left out of the output file.
+SAMPLE_KEYS = "equal keys mean the same sample"
 ASYMMETRY = 1e-12  # Relative. The two triangles of a symmetric matrix may differ by so much rounding.
 
 
@@ -74,6 +76,26 @@ class Ising:
     def couplings_of(self, sample: int) -> np.ndarray:
         return self.terms(sample).couplings
 
+    @cached_property
+    def occupancy(self) -> np.ndarray | None:
+        """Whether each [sample][site] is occupied; None if all are."""
+        if not (self.ensemble.traits.has_vacancies if self.ensemble else self.occupied is not None):
+            return None
+        flags = (self.terms(sample).occupied for sample in range(self.samples))
+        return np.array([np.ones(self.size, bool) if each is None else each for each in flags])
+
+    @cached_property
+    def site_counts(self) -> np.ndarray:
+        """The occupied sites of each sample."""
+        return np.full(self.samples, self.size) if self.occupancy is None else self.occupancy.sum(axis=1)
+
+    @cached_property
+    def bond_counts(self) -> np.ndarray:
+        """The bonds that are present in each sample."""
+        if self.ensemble and self.ensemble.traits.shares_bonds and not self.ensemble.traits.has_gaps:
+            return np.full(self.samples, len(self.bonds))
+        return np.array([np.count_nonzero(self.couplings_of(sample)) for sample in range(self.samples)])
+
     def positions(self) -> np.ndarray:
         """Return where a lattice's sites lie, as [site][axis], in units of its lattice vectors."""
         cells = np.indices(self.shape, float).reshape(len(self.shape), -1).T
@@ -103,18 +125,27 @@ class Ising:
         return digest.hexdigest()
 
     def datasets(self) -> dict[str, tuple[Any, str, tuple[str, ...]]]:
-        """Return the model for the output file, unless it would swamp every checkpoint."""
+        """Return what the output says of the model. Its terms are left out if they would swamp every checkpoint."""
+        about = extent_datasets(self.site_counts.mean(), self.shape, self.size)
+        if self.ensemble:
+            about["sample_keys"] = self.ensemble.keys(), SAMPLE_KEYS, ("sample",)
         if len(self.bonds) + self.size > STORED_TERMS:
-            return {}
-        return {
+            return about
+        return about | {
             "bonds": (self.bonds, "the two sites of each bond, counting from 0", ("bond", "end")),
             "couplings": (self.couplings, "J of sample 0, in E = -sum J s s - sum h s", ("bond",)),
-            "fields": (self.fields, "h", ("site",)),
+            "fields": (self.fields, "h of sample 0", ("site",)),
         }
 
     def describe(self) -> str:
-        graph = f"{self.size:,} spins, {len(self.bonds):,} bonds"
-        return f"{graph}, {self.samples:,} samples" if self.samples > 1 else graph
+        first = self.terms()
+        spins = self.size if first.occupied is None else first.occupied.sum()
+        graph = f"{spins:,} spins, {np.count_nonzero(first.couplings):,} bonds"
+        if self.ensemble is None or self.samples == 1:
+            return graph
+        traits = self.ensemble.traits
+        counts_vary = traits.has_gaps or traits.has_vacancies
+        return f"{graph}{' in the first of' if counts_vary else ','} {self.samples:,} samples"
 
     @classmethod
     def from_edges(
@@ -186,6 +217,14 @@ class Ising:
             return float(bqm.energy(((spins + 1) // 2 if binary else spins, labels)))
 
         return replace(model, labels=labels, objective=Objective("energy", 1.0, offset, binary, evaluate))
+
+
+def extent_datasets(sites: float, shape: Sequence[int], size: int) -> dict[str, tuple[Any, str, tuple[str, ...]]]:
+    return {
+        "sites": (float(sites), "the mean number of occupied sites", ()),
+        "side": (max(shape, default=size), "the cells along the longest axis; without a lattice, the sites", ()),
+        "dimension": (len(shape), "the number of axes; 0 without a lattice", ()),
+    }
 
 
 def square_matrix(values: Any, name: str) -> Any:

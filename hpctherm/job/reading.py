@@ -38,7 +38,7 @@ def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
     for override in overrides:
         apply_override(settings, override)
     settings.setdefault("output", path.with_suffix(".h5").name)
-    for table, key in (settings, "output"), (settings.get("model"), "path"):
+    for table, key in (settings, "output"), (settings.get("model"), "path"), (settings.get("measure"), "function"):
         if isinstance(table, dict) and key in table:
             table[key] = located(table[key], key, path)
     return jobs_in(settings, str(path))

@@ -9,6 +9,7 @@ from pydantic import (
 )
 
 from hpctherm.graphs.ising import Ising
+from hpctherm.job.measure import Measure
 from hpctherm.job.methods import Checkpoint, Tempering, WangLandau
 from hpctherm.job.models import Model
 from hpctherm.job.values import Section, Whole, require
@@ -20,11 +21,13 @@ class Job(Section):
     model: Model
     tempering: Tempering | None = None
     wang_landau: WangLandau | None = None
+    measure: Measure | None = None
     checkpoint: Checkpoint = Field(default_factory=Checkpoint)
 
     @model_validator(mode="after")
     def one_method(self) -> Self:
         require((self.tempering is None) != (self.wang_landau is None), "give one of [tempering] and [wang_landau]")
+        require(self.measure is None or self.tempering, "[measure] is for [tempering]")
         return self
 
     def resolved(self) -> dict[str, Any]:

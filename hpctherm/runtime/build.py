@@ -4,9 +4,11 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hpctherm.core.method import Method
 from hpctherm.core.team import Team
-from hpctherm.errors import require_memory
+from hpctherm.errors import InputError, require_memory
 from hpctherm.graphs.disorder import Disorder
 from hpctherm.graphs.files.patterns import files_in
 from hpctherm.graphs.ising import Ising
@@ -16,10 +18,12 @@ from hpctherm.graphs.sets import SampleSet
 from hpctherm.graphs.wiring import Wiring
 from hpctherm.job.disorder import distribution_of
 from hpctherm.job.graphs import Complete, Lattice, RandomGraph
+from hpctherm.job.measure import Measure
 from hpctherm.job.models import InstanceFile, ModelSet, Potts, PythonFile, SampleFunction
 from hpctherm.job.schema import Job
 from hpctherm.methods.tempering.sampler import TemperingSampler
 from hpctherm.methods.wang_landau.sampler import WangLandauSampler
+from hpctherm.runtime.functions import beside, blaming, function_in
 from hpctherm.runtime.sources import Calls, Files, Models
 from hpctherm.spins.ising.flat.family import FlatSpinFamily
 from hpctherm.spins.ising.thermal.family import ThermalSpins
@@ -76,13 +80,30 @@ def wiring_of(spec: Lattice | Complete | RandomGraph) -> Wiring:
     return random_graph(spec.sites, spec.degree, spec.regular, distribution_of(spec.couplings))
 
 
+def with_loaded_function(measure: Measure) -> Measure:
+    """Replace the user's function, or its file, by one whose exceptions become messages."""
+    if (given := measure.function) is None:
+        return measure
+    function = function_in(given, "observables") if isinstance(given, Path) else given
+    folder = given.resolve().parent if isinstance(given, Path) else None
+
+    def observables(spins: np.ndarray) -> np.ndarray:
+        with blaming("measure.function"), beside(folder):
+            return np.array(function(spins))  # A copy, since it may reuse one array.
+
+    return measure.model_copy(update={"function": observables})
+
+
 def build_method(job: Job, seed: int, team: Team) -> Method:
     """Check everything that can be checked before a file is touched. No rank waits for another in here."""
     model = build_model(job.model, seed)
     is_ising = isinstance(model, Ising)
     method: Method
     if job.tempering:
-        thermal = (ThermalSpins if is_ising else ThermalSystem)(model, job.tempering)
+        if job.measure and not is_ising:
+            raise InputError("[measure] is for spins; a general system has its own `observables`")
+        measure = job.measure and with_loaded_function(job.measure)
+        thermal = ThermalSpins(model, job.tempering, measure) if is_ising else ThermalSystem(model, job.tempering)
         method = TemperingSampler(thermal, job.tempering, seed, team)
     elif job.wang_landau:
         flat = (FlatSpinFamily if is_ising else FlatSystem)(model, job.wang_landau)

@@ -21,10 +21,10 @@ from hpctherm.storage.result import Result, load
 
 log = logging.getLogger("hpctherm")
 
-# What may differ when a job resumes. A model's file is compared by its content.
+# What may differ when a job resumes. Files are compared by their content.
 LENGTHS = "tempering.sweeps", "wang_landau.steps"
 REQUESTS = {*LENGTHS, "wang_landau.target_error", "wang_landau.temperatures", "target"}  # They show in the results.
-FREE = REQUESTS | {"output", "checkpoint.every", "checkpoint.wall_time", "model.path"}
+FREE = REQUESTS | {"output", "checkpoint.every", "checkpoint.wall_time", "model.path", "measure.function"}
 NO_FILE = Path("<memory>")  # The path of a result that has no file.
 
 
@@ -62,7 +62,7 @@ class Keeper(ABC):
         self.method = method
         self.team = team
         self.has_rolled_back = False  # Since the last good save.
-        self.fingerprint = method.family.model.fingerprint()
+        self.fingerprint = method.fingerprint()
 
     @abstractmethod
     def write(self, state: Arrays, status: str) -> None: ...
@@ -189,7 +189,10 @@ class Checkpoints(Keeper):
         # Format 1 has only the first part of a fingerprint.
         fingerprint = self.fingerprint.partition("-")[0] if attributes["format_version"] == 1 else self.fingerprint
         if not found and attributes["fingerprint"] != fingerprint:
-            found.append(f"the content of the model ({new.get('model.path', 'its couplings or fields')}) has changed")
+            suspect = f"the content of the model ({new.get('model.path', 'its couplings or fields')})"
+            if function := new.get("measure.function", old.get("measure.function")):
+                suspect += f", or what measure.function ({function}) returns,"
+            found.append(f"{suspect} has changed")
         return found
 
     def resume_from(self, path: Path) -> str:

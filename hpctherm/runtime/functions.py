@@ -32,8 +32,11 @@ def function_in(path: Path, name: str) -> Callable[..., Any]:
 
 
 @contextlib.contextmanager
-def beside(folder: Path) -> Iterator[None]:
-    """Let a function import its file's neighbours as it runs. This is cheap enough for every call."""
+def beside(folder: Path | None) -> Iterator[None]:
+    """Let a function import the neighbours of its file, if it has one. This is cheap enough for every call."""
+    if folder is None:
+        yield
+        return
     sys.path.insert(0, str(folder))
     try:
         yield

@@ -1,6 +1,5 @@
 """Where the samples of a set come from: files, a list of models, or a user's function."""
 
-import contextlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -95,6 +94,6 @@ class Calls(Models):
 
     def call(self, number: int) -> Any:
         stream = {"rng": Stream.FUNCTION.of(self.given_seed, number)} if self.takes_rng else {}
-        with blaming(self.name(number)), beside(self.folder) if self.folder else contextlib.nullcontext():
+        with blaming(self.name(number)), beside(self.folder):
             returned = self.function(number, **self.arguments, **stream)
         return validate_model(returned, self.name(number))

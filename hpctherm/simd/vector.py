@@ -187,10 +187,12 @@ def majority(words: Any, *_: Any) -> Any:
         return code.builder.or_(code.builder.and_(a, b), code.builder.and_(c, code.builder.xor(a, b)))
 
     def ternary(code: Code, *values: Any) -> Any:  # LLVM does not find this one instruction by itself.
-        part = code.type(VectorType(words.dtype, 8))
-        signature = ir.FunctionType(part, [part, part, part, INT32])
-        logic = cgutils.get_or_insert_function(code.builder.module, signature, "llvm.x86.avx512.pternlog.q.512")
-        parts = ([code.shuffle(each, each, range(at, at + 8)) for each in values] for at in range(0, words.width, 8))
+        step = min(words.width, 8)
+        part = code.type(VectorType(words.dtype, step))
+        signature, name = ir.FunctionType(part, [part, part, part, INT32]), f"llvm.x86.avx512.pternlog.q.{64 * step}"
+        logic = cgutils.get_or_insert_function(code.builder.module, signature, name)
+        starts = range(0, words.width, step)
+        parts = ([code.shuffle(each, each, range(at, at + step)) for each in values] for at in starts)
         return code.join([code.builder.call(logic, [*three, INT32(MAJORITY_TABLE)]) for three in parts])
 
     return words, ternary if HAS_MASKS else plain
@@ -201,6 +203,11 @@ def absolute(vector: Any) -> Any:
     if is_float(vector):
         return vector, lambda code, value: code.call("fabs", vector, value)
     return vector, lambda code, value: code.call("abs", vector, value, ir.IntType(1)(0))
+
+
+@instruction
+def square_root(vector: Any) -> Any:
+    return vector, lambda code, value: code.call("sqrt", vector, value)
 
 
 @instruction

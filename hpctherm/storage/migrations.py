@@ -1,12 +1,16 @@
 """Bringing an older file up to the present format as it is read. Its results are left as they were written."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
 
 from hpctherm.core.entries import Entries, Entry
 from hpctherm.core.state import Arrays
+from hpctherm.graphs.disorder import sample_keys
+from hpctherm.graphs.ising import SAMPLE_KEYS, extent_datasets
+from hpctherm.spins.ising.order import order_entries
 
 # The columns and rows that format 1 did not name.
 CARGO = "bond_energy", "field_energy", "label", "heading", "departure"
@@ -99,11 +103,30 @@ FROM_FORMAT_1 = {
 }
 
 
+def descriptors_of_format_1(entries: Entries, attributes: dict[str, Any]) -> Entries:
+    """Return what newer outputs say of an Ising model's extent, samples and order parameter."""
+    if not (spins := re.match(r"([\d,]+) spins, ", attributes.get("model", ""))):
+        return {}
+    model, size = json.loads(attributes["job"]).get("model", {}), int(spins[1].replace(",", ""))
+    about = extent_datasets(size, model.get("shape", ()), size)
+    is_lattice = model.get("kind") == "lattice"
+    is_ferromagnet = is_lattice and model["couplings"] == "ferro"
+    if is_lattice and not is_ferromagnet:
+        keys = sample_keys(model.get("seed", attributes["seed"]), range(model["samples"]))
+        about["sample_keys"] = keys, SAMPLE_KEYS, ("sample",)
+    found = {f"model/{name}": Entry(*entry) for name, entry in about.items()}
+    if "results/binder" not in entries:
+        return found
+    names = ("uniform", "binder", "order2") if is_ferromagnet else ("overlap", "overlap_binder", "overlap2")
+    return found | order_entries(*names)
+
+
 def from_format_1(entries: Entries, attributes: dict[str, Any]) -> tuple[Entries, dict[str, Any]]:
     if "progress" in attributes:  # A file of saved configurations has none.
         progress = json.loads(attributes["progress"])
         progress["measured"] = progress["done"] if progress["phase"] == "measuring" else 0
         attributes = attributes | {"progress": json.dumps(progress)}
+    entries = entries | descriptors_of_format_1(entries, attributes)
     state = {name.removeprefix("state/"): entry.values for name, entry in entries.items() if name.startswith("state/")}
     if not state:
         return entries, attributes

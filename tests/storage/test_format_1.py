@@ -44,7 +44,7 @@ def test_a_file_opens_whole(name):
         paths = []
         file.visit(paths.append)
         paths = [path for path in paths if isinstance(file[path], h5py.Dataset) and not path.startswith("state/")]
-        assert sorted(result) == sorted(paths)
+        assert all(added.startswith(("model/", "order/")) for added in set(result) - set(paths))
         for path in paths:
             dataset = file[path].asstr() if h5py.check_string_dtype(file[path].dtype) else file[path]
             np.testing.assert_array_equal(result[path], dataset[()], err_msg=path, strict=True)

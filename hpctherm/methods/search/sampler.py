@@ -60,6 +60,7 @@ class Hunt(State):
 class Search(Sampler[Hunt, Ladders[LadderBlock]]):
     name = "search"
     common_type = Hunt
+    family: SearchFamily
 
     def __init__(self, family: SearchFamily, goal: Goal, copies: int, seed: int, team: Team) -> None:
         super().__init__(seed, team)

@@ -26,6 +26,10 @@ class Observable:
         """Return a named tuple whose body, registered with `binding.run`, fills `values`, which is [row][slot]."""
         raise NotImplementedError
 
+    def fingerprint(self) -> str:
+        """Return a hash of whatever defines it beyond the job's keys. A run does not resume once that has changed."""
+        return ""
+
     def estimates(self, estimator: Estimator) -> Entries:
         return {}
 

@@ -59,6 +59,7 @@ class Course(State):
 class TemperingSampler(Sampler[Course, MeasuringLadders]):
     name = "tempering"
     common_type = Course
+    family: ThermalFamily
 
     def __init__(self, family: ThermalFamily, settings: Tempering, seed: int, team: Team) -> None:
         super().__init__(seed, team)
@@ -251,9 +252,14 @@ class TemperingSampler(Sampler[Course, MeasuringLadders]):
         period = self.settings.save_every // self.settings.swap_every
         return self.clock.round + period - self.clock.measured % period
 
+    def fingerprint(self) -> str:
+        parts = super().fingerprint(), *(observable.fingerprint() for observable in self.family.observables)
+        return "-".join(filter(None, parts))
+
     def put_configurations_by(self) -> None:
         if packed := self.population.collect(lambda block: block.packed().arrays()):
-            configurations = self.family.configuration(Configurations.of(packed).configurations)
+            by_sample = Configurations.of(packed).configurations.swapaxes(0, 1)
+            configurations = self.family.configuration(by_sample).swapaxes(0, 1)
             self.put_by.append({"sweep": np.array(self.progress().measured), "configurations": configurations})
 
     def take_configurations(self) -> list[Arrays]:

@@ -51,6 +51,7 @@ class Change(NamedTuple):
 class WangLandauSampler(Sampler[Common, WindowPopulation]):
     name = "wang_landau"
     common_type = Common
+    family: FlatFamily
 
     def __init__(self, family: FlatFamily, settings: WangLandau, seed: int, team: Team) -> None:
         super().__init__(seed, team)

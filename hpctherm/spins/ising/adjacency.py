@@ -18,6 +18,15 @@ def list_neighbours(bonds: np.ndarray, cursor: np.ndarray, neighbours: np.ndarra
 
 
 @kernel
+def sum_edges(offsets: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """Add [edge][lane] values up for each site. The order is fixed, so that every layout rounds alike."""
+    for site in range(len(sums)):
+        for edge in range(offsets[site], offsets[site + 1]):
+            for lane in range(sums.shape[1]):
+                sums[site, lane] += values[edge, lane]
+
+
+@kernel
 def colour_sites(offsets: np.ndarray, neighbours: np.ndarray, colours: np.ndarray, taken: np.ndarray) -> None:
     """Colour each neighbourhood greedily. Visiting a colour at a time spares an update waiting for the last."""
     for site in range(len(colours)):

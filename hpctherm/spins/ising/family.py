@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +10,18 @@ import numpy as np
 from hpctherm.core.entries import Entries, Entry
 from hpctherm.core.patch import Patch
 from hpctherm.core.state import State
+from hpctherm.graphs.ensemble import Traits
 from hpctherm.graphs.ising import Ising
+from hpctherm.job.measure import Measure
 from hpctherm.simd.random import Purpose, expand, keys
 from hpctherm.simd.vector import aligned
 from hpctherm.spins.ising.graph import Graph
+from hpctherm.spins.ising.order import Order, chosen_order
 from hpctherm.spins.ising.storage import sum_energies
 from hpctherm.spins.ising.words import pack_spins, unpack_spins
+
+STARTED_AT_ONCE = 1 << 16  # Words of random spins. It bounds the memory.
+PEAK_FIELD = 4  # The strongest of many random fields is at most about so many times their RMS.
 
 
 def make_streams(key: np.ndarray) -> np.ndarray:
@@ -32,26 +37,55 @@ class Streams(State):
 
 class SpinFamily:
     has_finite_volume = True
+    measure = Measure.model_construct()
 
     def __init__(self, model: Ising) -> None:
         self.model = model
-        self.graph = Graph(model)
+        # One sample is known in full, and needs no declaration.
+        self.traits = model.ensemble.traits if model.ensemble and model.samples > 1 else Traits.of_one(model.terms())
+        self.graph = Graph(model.bonds, model.fields, keeps_order=not self.traits.shares_bonds)
         self.size = model.size
         self.packed_size = self.graph.padded // 8
-        self.has_field = bool(model.fields.any())
-        self.is_ferro = bool(np.all(model.couplings > 0)) and model.ensemble is None
-        self.is_gaussian = bool(model.ensemble and model.ensemble.traits.gaussian_width)
+        self.has_field = self.traits.strongest_field > 0
         self.log_volume: float | None = model.size * math.log(2)
         self.notes: list[str] = []
+
+    @property
+    def declared(self) -> Traits:
+        """What holds for any sample of the model, even if the job has only one."""
+        return self.model.ensemble.traits if self.model.ensemble else self.traits
+
+    @functools.cached_property
+    def order(self) -> Order:
+        return chosen_order(self.model, self.declared, self.measure.order)
+
+    @functools.cached_property
+    def squared_terms(self) -> tuple[float, float]:
+        """Return about a sample's sum of J^2, and that of h^2."""
+        model, traits = self.model, self.traits
+        of_fields = float(model.fields @ model.fields)
+        if not traits.shares_fields:  # Sample 0 may have none.
+            of_fields = max(of_fields, self.size * (traits.strongest_field / PEAK_FIELD) ** 2)
+        return float(traits.squares.sum() * (1 if traits.shares_bonds else len(model.bonds))), of_fields
 
     @functools.cached_property
     def typical_field(self) -> float:
         """Return the RMS local field of random spins, or 1 if there is none."""
-        couplings, fields = self.model.couplings, self.model.fields
-        return math.sqrt((2 * couplings @ couplings + fields @ fields) / self.size) or 1.0
+        of_couplings, of_fields = self.squared_terms
+        return math.sqrt((2 * of_couplings + of_fields) / self.size) or 1.0
+
+    @functools.cached_property
+    def summed_terms(self) -> tuple[float, float]:
+        """Return a sample's sum of |J|, and that of |h|; or bounds on them, if there are many."""
+        if self.model.samples > 1:
+            return self.size * self.traits.strongest / 2, self.size * self.traits.strongest_field
+        return float(np.abs(self.model.couplings).sum()), float(np.abs(self.model.fields).sum())
 
     def configuration(self, packed: np.ndarray) -> np.ndarray:
-        return self.graph.spins(packed)
+        spins, occupancy = self.graph.spins(packed), self.model.occupancy
+        if occupancy is not None:
+            np.moveaxis(np.atleast_2d(spins), 0, -2)[...] *= occupancy
+        return spins
 
     def energy(self, configuration: np.ndarray, sample: int) -> float:
         return self.model.energy(configuration, sample)
@@ -70,27 +104,26 @@ class SpinFamily:
 
 
 class SpinStore:
+    """Couplings and fields are [bond] and [site], each with a last axis of 64 if the lanes of a word differ in them."""
+
+    couplings = np.zeros(0)
+
     def __init__(
-        self,
-        graph: Graph,
-        patch: Patch,
-        terms: np.ndarray,
-        couplings: Callable[[], np.ndarray],
-        tolerance: float,
-        seed: int,
+        self, graph: Graph, patch: Patch, terms: np.ndarray, fields: np.ndarray, tolerance: float, seed: int
     ) -> None:
         """Start each slot from its own random configuration."""
         self.graph = graph
         self.patch = patch
-        self.couplings = couplings
         self.tolerance = tolerance
         self.terms = terms[0], terms[1]
-        self.fields = graph.fields if graph.fields.any() else np.zeros(0)
+        self.fields = fields
         self.words = aligned((patch.padded // 64, graph.padded), np.uint64)
         self.best = aligned(self.words.shape, np.uint64)
         self.streams = make_streams(keys(seed, Purpose.SWEEP, *patch.coordinates))
         start = keys(seed, Purpose.START, *patch.coordinates)
-        for slots in np.arange(patch.padded).reshape(-1, 64):
+        at_once = 64 * max(STARTED_AT_ONCE // graph.padded, 1)
+        for first in range(0, patch.padded, at_once):
+            slots = np.arange(first, min(first + at_once, patch.padded))
             self.write(slots, expand(start[slots], graph.padded // 64).view(np.uint8))
         self.words[:, graph.sites :] = 0
 
@@ -109,10 +142,13 @@ class SpinStore:
     def write(self, slots: np.ndarray, packed: np.ndarray, best: bool = False) -> None:
         unpack_spins(self.best if best else self.words, slots, np.require(packed, np.uint8, ["C", "W"]).ravel())
 
-    def recompute_energies(self) -> tuple[np.ndarray, float]:
+    def summed(self, bonds: np.ndarray, couplings: np.ndarray) -> np.ndarray:
         terms = np.zeros((2, self.patch.padded))
-        sum_energies(self.words, self.graph.bonds, self.couplings(), self.fields, terms)
-        return terms, self.tolerance
+        sum_energies(self.words, bonds, couplings, self.fields, terms)
+        return terms
+
+    def recompute_energies(self) -> tuple[np.ndarray, float]:
+        return self.summed(self.graph.bonds, self.couplings), self.tolerance
 
     def refresh(self) -> None:
         for held, summed in zip(self.terms, self.recompute_energies()[0], strict=True):

@@ -18,11 +18,9 @@ class LaneType:
     reach: float  # The largest |field|, in units.
 
     @classmethod
-    def choose(
-        cls, values: np.ndarray, strongest: float, single_precision: bool, may_be_whole: bool = True
-    ) -> "LaneType":
-        """Pick the narrowest type for sums of these values that reach `strongest`."""
-        if may_be_whole and (unit := common_unit(values)):
+    def choose(cls, values: np.ndarray | None, strongest: float, single_precision: bool) -> "LaneType":
+        """Pick the narrowest type for sums of these values, or of any, that reach `strongest`."""
+        if values is not None and (unit := common_unit(values)):
             for dtype in np.int8, np.int16, np.int32:
                 if (reach := round(strongest / unit)) < np.iinfo(dtype).max - 128 * (dtype is np.int32):
                     return cls(dtype, unit, reach)

@@ -16,7 +16,6 @@ from hpctherm.simd.vector import (
     full,
     load,
     load_mask,
-    load_repeated,
     multiply_add,
     put,
     put_mask,
@@ -25,6 +24,7 @@ from hpctherm.simd.vector import (
     width,
 )
 from hpctherm.spins.ising.thresholds import draw_thresholds
+from hpctherm.spins.ising.words import coefficient
 
 
 class Adjacency(NamedTuple):
@@ -54,13 +54,6 @@ def edges_of(adjacency: Adjacency, site: int) -> tuple[int, int]:
         return np.int64(site) * degree, degree
     start = np.int64(adjacency.offsets[at])
     return start, np.int64(adjacency.offsets[at + np.uint64(1)]) - start
-
-
-@inline
-def coefficient(values: np.ndarray, index: int, first: int, lanes: Vector) -> Vector:
-    if values.ndim == 1:
-        return load_repeated(values, np.int64(index), lanes)
-    return load(values, np.int64(index) * 64 + (first & 63), lanes)
 
 
 @inline
@@ -94,8 +87,13 @@ def update(model: Lanes, row: np.ndarray, site: int, first: int, threshold: Vect
 
 
 @inline
-def sweep_lanes(model: Lanes, rule: Any, words: np.ndarray, energy: np.ndarray, slots: int, sweeps: int) -> None:
-    """Sweep every slot, and keep `energy`, the bond term, up to date."""
+def sweep_lanes(
+    model: Lanes, rule: Any, words: np.ndarray, energy: np.ndarray, slots: int, sweeps: int, origin: tuple[int, int]
+) -> None:
+    """Sweep every slot, and keep `energy`, the bond term, up to date.
+
+    `origin` is the site and the slot at which these words begin in the rule's tables.
+    """
     lanes = to_mask(model.block)
     sites = len(model.adjacency.offsets) - 1
     for first in range(0, slots, width(lanes)):
@@ -103,7 +101,7 @@ def sweep_lanes(model: Lanes, rule: Any, words: np.ndarray, energy: np.ndarray, 
         for _ in range(sweeps):
             for start in range(0, sites, CHUNK):
                 count = min(CHUNK, sites - start)
-                draw_thresholds(rule, model.thresholds, start, count, first, lanes)
+                draw_thresholds(rule, model.thresholds, origin[0] + start, count, origin[1] + first, lanes)
                 rise = full(0, model.wide, lanes)
                 for part in range(0, count, model.run):
                     partial = full(0, model.thresholds, lanes)

@@ -8,6 +8,7 @@ from hpctherm.core.patch import Patch
 from hpctherm.graphs.ising import Ising
 from hpctherm.spins.ising.thermal.choice import KernelChoice
 from hpctherm.spins.ising.thermal.family import LadderSpins
+from hpctherm.spins.ising.thermal.quenched import Quenched
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
 
 HOUDAYER_DEGREE = 6.5  # On denser graphs the clusters span everything, and only cost time.
@@ -21,7 +22,7 @@ class SearchSpins(LadderSpins):
     """The samples are independent ladders on the one model, so that ranks need no messages."""
 
     def __init__(self, model: Ising, copies: int) -> None:
-        super().__init__(model)
+        super().__init__(model.sample(0) if model.ensemble else model)
         self.samples = 1
         self.terms = model.size + len(model.bonds)
         self.choice = KernelChoice(self, self.is_single_enough, 1 / self.typical_field)
@@ -40,7 +41,8 @@ class SearchSpins(LadderSpins):
 
     def store(self, patch: Patch, terms: np.ndarray, seed: int) -> ThermalSpinStore:
         unwatched = np.zeros((0, 2), int)
-        return ThermalSpinStore(self.choice, self.clusters, self.model.couplings_of(0), unwatched, patch, terms, seed)
+        quenched = Quenched(self, [self.model.terms()], 1)
+        return ThermalSpinStore(self.choice, self.clusters, quenched, unwatched, patch, terms, seed)
 
     def local_fields(self, configuration: np.ndarray) -> np.ndarray:
         model, (i, j) = self.model, self.model.bonds.T

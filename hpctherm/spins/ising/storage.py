@@ -7,8 +7,7 @@ import numpy as np
 from hpctherm.core import replicas
 from hpctherm.simd.jit import generic, inline, kernel
 from hpctherm.simd.vector import Vector, full, put, to_mask, where
-from hpctherm.spins.ising.lanes import coefficient
-from hpctherm.spins.ising.words import copy_spins, pack_spins, swap_spins, unpack_spins
+from hpctherm.spins.ising.words import coefficient, copy_spins, pack_spins, swap_spins, unpack_spins
 
 
 @inline
@@ -26,7 +25,8 @@ def sum_fields(row: np.ndarray, fields: np.ndarray) -> Vector:
     """Return -sum h s."""
     total = full(0, np.float64, 64)
     for site in range(len(fields)):
-        total = where(to_mask(row[site]), total - fields[site], total + fields[site])
+        field = coefficient(fields, site, 0, total)
+        total = where(to_mask(row[site]), total - field, total + field)
     return total
 
 

@@ -27,6 +27,7 @@ from hpctherm.simd.vector import (
     width,
     zip_lanes,
 )
+from hpctherm.spins.ising.words import coefficient
 
 
 class Logistic(NamedTuple):
@@ -35,7 +36,7 @@ class Logistic(NamedTuple):
     draws: Draws
     spread: np.ndarray  # 1 / (2 beta scale unit), for each slot.
     pull: np.ndarray  # -2 beta.
-    fields: np.ndarray | None  # With a spare entry at the end.
+    fields: np.ndarray | None  # [site], or [site][64] where samples differ in them; with a spare site at the end.
 
 
 class Table(NamedTuple):
@@ -49,10 +50,10 @@ class Table(NamedTuple):
 
 
 @inline
-def with_field(x: Vector, pull: Vector, fields: np.ndarray | None, site: int) -> Vector:
+def with_field(x: Vector, pull: Vector, fields: np.ndarray | None, site: int, first: int) -> Vector:
     if fields is None:
         return x
-    return multiply_add(pull, fields[np.uint64(site)], x)
+    return multiply_add(pull, coefficient(fields, site, first, pull), x)
 
 
 @generic
@@ -65,7 +66,7 @@ def draw_thresholds(rule: Any, out: np.ndarray, start: int, count: int, first: i
             row = 2 * pair + half
             draw = draw_at(rule.draws, row, lanes)
             logit = log_ratio(draw + above, (VALUES - 1 - draw) + below)
-            threshold = with_field(convert(logit, spread), pull, rule.fields, start + row) * spread
+            threshold = with_field(convert(logit, spread), pull, rule.fields, start + row, first) * spread
             put(out, row * width(lanes), round_down(threshold, out))
 
 

@@ -13,6 +13,7 @@ from hpctherm.simd.vector import (
     full,
     load,
     load_mask,
+    load_repeated,
     majority,
     put,
     put_mask,
@@ -22,6 +23,14 @@ from hpctherm.simd.vector import (
 )
 
 STRETCH = 2048  # Sites that stay in cache while each slot takes its turn.
+
+
+@inline
+def coefficient(values: np.ndarray, index: int, first: int, lanes: Vector) -> Vector:
+    """Read from a table that is [index], or [index][64] where the slots of a word hold different samples."""
+    if values.ndim == 1:
+        return load_repeated(values, np.int64(index), lanes)
+    return load(values, np.int64(index) * 64 + (first & 63), lanes)
 
 
 @kernel

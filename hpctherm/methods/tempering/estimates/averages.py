@@ -26,7 +26,7 @@ class Measured(NamedTuple):
     def widened(self, allowance: Any) -> "Measured":
         return self._replace(error=np.hypot(self.error, allowance))
 
-    def times(self, factor: float) -> "Measured":
+    def times(self, factor: Any) -> "Measured":
         return Measured(factor * self.replicates, factor * self.error)
 
 

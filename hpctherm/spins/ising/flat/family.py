@@ -63,12 +63,14 @@ class FlatSpinFamily(SpinFamily):
 
     def __init__(self, model: Ising, settings: WangLandau) -> None:
         if model.samples > 1:
-            raise InputError("model.samples: Wang-Landau takes one sample; run a job for each model.seed")
+            raise InputError("model.samples: Wang-Landau takes one sample; name it by model.sample")
         if settings.walkers % LANES:
             raise InputError(f"wang_landau.walkers must be a multiple of {LANES} for an Ising model")
         if settings.move:
             raise InputError("wang_landau.move is for continuous systems; an Ising model flips spins")
+        whole, model = model, model.sample(0)  # The walk leaves vacant sites and missing bonds out.
         super().__init__(model)
+        self.model, self.walked = whole, model
         strengths = model.strengths() + np.abs(model.fields)
         self.strongest = float(strengths.max())
         self.bound = float(np.abs(model.couplings).sum() + np.abs(model.fields).sum())
@@ -95,17 +97,22 @@ class FlatSpinFamily(SpinFamily):
                 )
             self.bins = self.steepness.refined(self.wanted.grown(*np.ceil(missing).astype(int)))
 
+    def configuration(self, packed: np.ndarray) -> np.ndarray:
+        spins = np.zeros((*packed.shape[:-1], self.model.size), np.int8)
+        spins[..., slice(None) if self.model.occupied is None else self.model.occupied] = self.graph.spins(packed)
+        return spins
+
     def bins_between(self, low: float | None, high: float | None, width: float | None) -> Bins:
         bottom = -self.bound if low is None else max(low, -self.bound)
         top = self.bound if high is None else min(high, self.bound)
         if self.gap and not width:
-            return Bins.of_levels(bottom, top, self.gap, self.model.energy(np.ones(self.size, np.int8)))
+            return Bins.of_levels(bottom, top, self.gap, self.walked.energy(np.ones(self.size, np.int8)))
         is_free = not width and low is None and high is None
         if not width:  # Take half the typical local field, so that most flips leave their bin.
-            typical = math.sqrt((2 * np.sum(self.model.couplings**2) + np.sum(self.model.fields**2)) / self.size)
+            typical = math.sqrt((2 * np.sum(self.walked.couplings**2) + np.sum(self.walked.fields**2)) / self.size)
             width = round_width(min(typical / 2, max(top - bottom, typical / 10) / FEWEST_BINS))
         anchor = low if low is not None else high or 0.0
-        sizes = np.abs(np.append(self.model.couplings, self.model.fields))
+        sizes = np.abs(np.append(self.walked.couplings, self.walked.fields))
         weakest = sizes[sizes > 0].min(initial=np.inf)
         if is_free and weakest < SLIGHT * self.bound:  # Round edges would cut through clusters of nearly equal levels.
             anchor = ODD_FRACTION * width
@@ -119,11 +126,11 @@ class FlatSpinFamily(SpinFamily):
 
     @property
     def step_seconds(self) -> float:
-        return STEP_SECONDS * (1 + len(self.model.couplings) / (BONDS_A_STEP * self.size))
+        return STEP_SECONDS * (1 + len(self.walked.couplings) / (BONDS_A_STEP * self.size))
 
     @property
     def model_bytes(self) -> float:
-        return SITE_BYTES * self.size + BOND_BYTES * len(self.model.couplings)
+        return SITE_BYTES * self.size + BOND_BYTES * len(self.walked.couplings)
 
     def cell_bytes(self, cells: int, jumps: int, groups: int) -> float:
         return 0.0
@@ -190,8 +197,9 @@ class FlatSpinFamily(SpinFamily):
 class FlatSpinStore(SpinStore):
     def __init__(self, family: FlatSpinFamily, patch: Patch, terms: np.ndarray, seed: int, cells: Cells) -> None:
         band = cells.band
-        graph, couplings = family.graph, family.model.couplings
-        super().__init__(graph, patch, terms, lambda: couplings, DRIFT * family.bound, seed)
+        graph, couplings = family.graph, family.walked.couplings
+        super().__init__(graph, patch, terms, graph.fields, DRIFT * family.bound, seed)
+        self.couplings = couplings
         precision = np.float32 if cells.bins.discrete else np.float64
         # Levels are tracked exactly.
         self.refresh_every = None if cells.bins.discrete else max(REFRESH_STEPS, REFRESH_SWEEPS * family.size)

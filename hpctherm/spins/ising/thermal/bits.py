@@ -10,30 +10,46 @@ import numpy as np
 
 from hpctherm.simd.draws import CHUNK
 from hpctherm.simd.jit import inline
-from hpctherm.simd.vector import Vector, convert, full, load, put, to_mask, where
+from hpctherm.simd.vector import Vector, convert, full, load, put, where
 from hpctherm.spins.ising.lanes import Adjacency, edges_of
+from hpctherm.spins.ising.thermal.counting import Bonds, count_terms, counted, only
 from hpctherm.spins.ising.thresholds import draw_thresholds
-from hpctherm.spins.ising.words import add_eight, full_add, transpose
+from hpctherm.spins.ising.words import full_add, transpose
 
 WORDS = 16
 MAX_DEGREE = 14  # With one more value for "never", a count fits in four bits.
 
 
 class Bits(NamedTuple):
+    """A missing bond counts as half an unsatisfied one. So every second one at a site is marked as negative."""
+
     adjacency: Adjacency
-    negative: np.ndarray  # [edge]: a bit for each sample, set where J = -1.
-    bonds: np.ndarray  # [bond][2], padded to a multiple of eight with bonds from site 0 to itself.
-    bond_negative: np.ndarray
-    bond_count: int
+    negative: np.ndarray  # [edge]: a bit for each sample, set where J < 0.
+    present: np.ndarray | None  # [edge], likewise; None if no sample lacks a bond.
+    half: np.ndarray | None  # [site]: the samples in which one missing bond is left over.
+    bonds: Bonds
+    bond_counts: np.ndarray  # [sample]
+    unit: float  # |J|
     work: np.ndarray  # [site][WORDS]
-    planes: np.ndarray  # [bit of the count][WORDS]
+    planes: np.ndarray
     thresholds: np.ndarray
 
 
 @inline
 def unsatisfied(model: Bits, spin: Vector, edge: int) -> Vector:
     at = np.uint64(edge)
-    return spin ^ load(model.work, np.int64(model.adjacency.neighbours[at]) * WORDS, WORDS) ^ model.negative[at]
+    differ = spin ^ load(model.work, np.int64(model.adjacency.neighbours[at]) * WORDS, WORDS)
+    return only(differ, model.present, at) ^ model.negative[at]
+
+
+@inline
+def begin_comparison(half: np.ndarray | None, site: int, halves: Vector) -> tuple[Vector, Vector]:
+    """Take the halves of unsatisfied bonds that a flip needs. Return the whole ones, and who has the rest."""
+    everyone = full(-1, np.uint64, WORDS)
+    if half is None:
+        return convert((halves + 1) >> 1, np.int64), everyone
+    needed = convert(halves, np.int64)
+    return needed >> 1, where((needed & 1) != 0, everyone & half[np.uint64(site)], everyone)
 
 
 @inline
@@ -58,8 +74,8 @@ def update(model: Bits, site: int, threshold: Vector) -> None:
     # The spin stays if its aligned field, degree - 2 count, exceeds the threshold.
     threshold = where(threshold < degree, threshold, degree)
     threshold = where(threshold > -degree - 1, threshold, -degree - 1)
-    needed = convert((degree + 1 - threshold) >> 1, np.int64)
-    flip = at_least(ones, full(-1, np.uint64, WORDS), needed, 0)
+    needed, flip = begin_comparison(model.half, site, degree - threshold)
+    flip = at_least(ones, flip, needed, 0)
     flip = at_least(fours, at_least(twos, flip, needed, 1), needed, 2)
     if not 0 < len(model.adjacency.degree) <= 6:
         flip = at_least(eights, flip, needed, 3)
@@ -67,32 +83,11 @@ def update(model: Bits, site: int, threshold: Vector) -> None:
 
 
 @inline
-def broken(model: Bits, bond: int) -> Vector:
-    at = np.uint64(bond)
-    i, j = np.int64(model.bonds[at, 0]), np.int64(model.bonds[at, 1])
-    return load(model.work, i * WORDS, WORDS) ^ load(model.work, j * WORDS, WORDS) ^ model.bond_negative[at]
-
-
-@inline
 def count_energy(model: Bits, energy: np.ndarray, first: int, count: int) -> None:
-    planes, zero = model.planes, full(0, np.uint64, WORDS)
-    planes[:] = 0
-    counter = zero, zero, zero
-    for at in range(0, len(model.bonds), 8):
-        low = broken(model, at), broken(model, at + 1), broken(model, at + 2), broken(model, at + 3)
-        high = broken(model, at + 4), broken(model, at + 5), broken(model, at + 6), broken(model, at + 7)
-        counter, carry = add_eight(counter, low + high)
-        for digit in range(3, len(planes)):
-            plane = load(planes, digit * WORDS, WORDS)
-            put(planes, digit * WORDS, plane ^ carry)
-            carry &= plane
-    for digit in range(3):
-        put(planes, digit * WORDS, counter[digit])
+    digits = count_terms(model.bonds, model.work, 0, len(model.bonds.ends), model.planes, full(0, np.uint64, WORDS))
     for word in range(count):
-        total = full(-model.bond_count, np.int32, 64)
-        for digit in range(len(planes)):
-            total = where(to_mask(planes[digit, word]), total + (2 << digit), total)
-        put(energy, (first + word) * 64, convert(total, np.float64))
+        excess = 2 * counted(model.planes, digits, word) - load(model.bond_counts, 0, 64)
+        put(energy, (first + word) * 64, convert(excess, np.float64) * model.unit)
 
 
 @inline

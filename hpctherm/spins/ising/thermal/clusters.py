@@ -22,6 +22,7 @@ class Clusters(NamedTuple):
     copy_offset: int
     bonds: np.ndarray
     bond_of: np.ndarray  # [edge]
+    present: np.ndarray  # [bond]: the slots whose sample has it.
     draws: Draws
     refusal: np.ndarray  # [slot]: the chance that a satisfied bond does not join a Wolff cluster.
     antiferro: np.uint64  # All ones if the couplings are negative.
@@ -63,7 +64,7 @@ def open_satisfied(moves: Clusters, row: np.ndarray, first: int) -> None:
         count = min(CHUNK, len(bonds) - start)
         bar = load(moves.refusal, first, lanes) * VALUES - fill_draws(moves.draws, count, first, lanes)[0]
         for bond in range(start, start + count):
-            satisfied = ~(row[bonds[bond, 0]] ^ row[bonds[bond, 1]] ^ moves.antiferro)
+            satisfied = moves.present[bond] & ~(row[bonds[bond, 0]] ^ row[bonds[bond, 1]] ^ moves.antiferro)
             moves.open_bonds[bond] = satisfied & to_word(draw_at(moves.draws, bond - start, lanes) > bar)
 
 
@@ -80,7 +81,7 @@ def flip_clusters(moves: Clusters, words: np.ndarray, tick: int) -> None:
         else:
             difference(words, word, moves.copy_offset, differ)
             for bond in range(len(bonds)):
-                moves.open_bonds[bond] = differ[bonds[bond, 0]] & differ[bonds[bond, 1]]
+                moves.open_bonds[bond] = moves.present[bond] & differ[bonds[bond, 0]] & differ[bonds[bond, 1]]
         moves.member[:] = 0
         # Slots try the same sites, so that their clusters grow in step and a site is visited few times.
         # The move leaves `differ` as it is, so any choice of site that looks only at it is reversible.

@@ -1,11 +1,11 @@
 """Estimates that several observables of spins form alike: powers of Fourier components, and ratios of averages."""
 
-from collections.abc import Callable
-from typing import Any
+import functools
 
 import numpy as np
 
 from hpctherm.analysis import order
+from hpctherm.analysis.formulas import formulas
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.analysis.unseen import MISSED, ratio_error, root_error
 from hpctherm.core.entries import Entries, estimate, reason
@@ -13,13 +13,13 @@ from hpctherm.methods.tempering.estimates.averages import (
     RUNG,
     Measured,
     bare,
-    identity,
     kept_replicates,
     replicates_of_average,
     thermal_error,
 )
 from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.estimates.record import Record
+from hpctherm.spins.ising.family import SpinFamily
 
 TOO_FROZEN = "NaN on rungs where its denominator fluctuated too seldom to be measured"
 SPARSE = 0.15  # A relative error from which a power rests on few excitations.
@@ -27,15 +27,31 @@ ROUNDING = 1e-12  # A power below this is what float32 leaves of a sum that shou
 LARGEST_POWER = 2.0  # About that of an excitation of half of all spins.
 
 
-def power(estimator: Estimator, row: str, formula: Callable[..., Any] = identity, *more: str) -> Measured:
-    """Measure a squared Fourier component, which on a cold rung is zero but for rare excitations."""
-    found, count = estimator.measure(formula, row, *more), estimator.record.count(row)
+def formed(estimator: Estimator, spins: SpinFamily, name: str) -> Measured:
+    """Measure an estimate that `analysis/formulas.py` defines."""
+    formula = formulas(estimator.record.rows, spins.order.kind, spins.has_field)[name]
+    return estimator.measure(
+        functools.partial(formula.evaluate, estimator.beta, spins.model.site_counts), *formula.rows
+    )
+
+
+def as_power(estimator: Estimator, found: Measured, row: str, sites: np.ndarray) -> Measured:
+    """Widen the error of a squared Fourier component over N^2. On a cold rung it is zero but for rare excitations."""
+    count = estimator.record.count(row)
     # The scatter tells the size of an excitation, unless too few were met.
     event = np.where(
         found.error < SPARSE * (found.value - ROUNDING), found.error**2 * count / found.value, LARGEST_POWER
     )
-    smallest = (2 * estimator.excitations.flipped / estimator.excitations.size) ** 2
+    smallest = (2 * estimator.excitations.flipped / sites) ** 2
     return found.widened(MISSED * np.maximum(event, smallest) / count)
+
+
+def with_replicates(estimator: Estimator, name: str, description: str, found: Measured, *rows: str) -> Entries:
+    """Return an estimate that finite-size scaling needs."""
+    entries = estimator.entries(name, description, found, *rows)
+    if estimator.record.samples == 1:
+        entries |= kept_replicates(name, description, found.replicates[..., 0], found.error[:, 0])
+    return entries
 
 
 def scatter(record: Record, replicates: np.ndarray) -> np.ndarray:

@@ -12,19 +12,26 @@ from hpctherm.analysis.unseen import Excitations
 from hpctherm.core.patch import Patch, round_up
 from hpctherm.core.trace import Traces
 from hpctherm.errors import InputError
+from hpctherm.graphs.ensemble import Sample
 from hpctherm.graphs.ising import Ising
+from hpctherm.job.measure import Measure
 from hpctherm.job.methods import Tempering
 from hpctherm.methods.tempering.estimates.record import Record
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import COSTLY_SWEEPS
 from hpctherm.spins.ising.family import SpinFamily
+from hpctherm.spins.ising.order import natural_order
 from hpctherm.spins.ising.thermal.bits import WORDS
 from hpctherm.spins.ising.thermal.choice import KernelChoice
 from hpctherm.spins.ising.thermal.observables import observables_of
-from hpctherm.spins.ising.thermal.store import ThermalSpinStore
+from hpctherm.spins.ising.thermal.quenched import Quenched
+from hpctherm.spins.ising.thermal.store import BitStore, ThermalSpinStore, TransposedStore
 
 CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level cache holds.
 MOST_PADDING = 1.2  # Lanes for each slot, when large samples do not share vectors.
+MOST_TRANSPOSED_PADDING = 1.34  # The same, when they are transposed, which takes far less memory.
+FEWEST_TRANSPOSED = 8  # Samples. With fewer, the empty lanes would cost more than a block for each sample does.
+PYTHON_SWEEPS = 100  # Between costly measurements, if one is a call to Python for each slot.
 BIT_UPDATE_COST, USUAL_DEGREE = 0.2, 20  # Beside an update in lanes, whose cost grows with the degree past this.
 FREEZING = 1.6  # Beta times the RMS local field, where a cubic glass has lost half the spread of its energy.
 WATCHED_IN_ONE, WATCHED_IN_MANY = 512, 64  # Products of spins that are traced, in each sample.
@@ -49,6 +56,8 @@ class LadderSpins(SpinFamily):
     @property
     def kernel(self) -> str:
         summing = self.choice.describe()
+        if not (self.traits.shares_bonds or self.choice.is_dense):
+            summing += " on each sample's own graph"
         return summing if self.clusters == "none" else f"{summing}, with {self.clusters.title()} clusters"
 
     @property
@@ -64,8 +73,12 @@ class LadderSpins(SpinFamily):
         return BIT_UPDATE_COST if self.choice.uses_bits else max(1, self.graph.degrees.mean() / USUAL_DEGREE)
 
     def memory(self, slots: float, blocks: int) -> float:
-        per_lane = 0 if self.model.samples == 1 else 1 if self.choice.uses_bits else 64
-        tables = 100.0 * self.size + len(self.graph.bonds) * (80.0 + 24 * per_lane * blocks)
+        bonds = len(self.graph.bonds)
+        a_block = 0.0
+        if self.model.samples > 1:
+            lanes = 1 if self.choice.uses_bits or self.choice.is_dense else 64
+            a_block = bonds * (24.0 * lanes + 80 * (not self.traits.shares_bonds)) + 80.0 * self.size
+        tables = 180.0 * self.size + 90.0 * bonds + a_block * blocks
         bits_a_spin = 34.0 if self.choice.is_dense else 2.0  # The present and the best, and perhaps a kept field.
         return tables + bits_a_spin * slots * self.packed_size
 
@@ -73,50 +86,84 @@ class LadderSpins(SpinFamily):
 class ThermalSpins(LadderSpins):
     why_relative = "ln_z is relative to the hottest rung, which is too far from beta = 0; lower beta_min"
 
-    def __init__(self, model: Ising, settings: Tempering) -> None:
+    def __init__(self, model: Ising, settings: Tempering, measure: Measure | None = None) -> None:
         if settings.move:
             raise InputError("tempering.move is for continuous systems; an Ising model flips spins")
         super().__init__(model)
         self.settings = settings
+        self.measure = measure = measure or self.measure
+        if measure.order == "overlap" and settings.copies < 2:
+            raise InputError('measure.order = "overlap" needs tempering.copies of 2 or more')
+        self.costly_sweeps = measure.every or (PYTHON_SWEEPS if measure.function else COSTLY_SWEEPS)
         self.samples = model.samples
-        self.choice = KernelChoice(self, self.is_single_enough, settings.points[-1])
+        # Wolff's move draws for each slot by itself, and the bit kernel has a stream only for each word.
+        self.choice = KernelChoice(self, self.is_single_enough, settings.points[-1], settings.clusters != "wolff")
         self.clusters = self.choose_clusters()
         self.copy_group = 2 if self.clusters == "houdayer" else 1
         self.observables = observables_of(self, settings.copies)
         self.trace_bytes = (WATCHED_IN_ONE if self.samples == 1 else WATCHED_IN_MANY) // 8
 
     def is_single_enough(self, strongest: float) -> bool:
-        field = max(self.settings.scales) * strongest + np.abs(self.model.fields).max()
+        field = max(self.settings.scales) * strongest + self.traits.strongest_field
         return bool(2 * self.settings.points[-1] * field * 2.0**-24 < EXPONENT_ERROR)
 
     def choose_clusters(self) -> str:
-        wanted, couplings = self.settings.clusters, self.model.couplings
-        uniform = len(couplings) and np.all(couplings == couplings[0]) and not (self.has_field or self.model.ensemble)
-        if wanted == "wolff" and not uniform:
+        wanted, values, model = self.settings.clusters, self.traits.values, self.model
+        are_equal = values is not None and len(values) > 0 and np.all(values == values[0]) and not self.has_field
+        if wanted == "wolff" and not are_equal:
             raise InputError('tempering.clusters = "wolff" needs equal couplings and no field')
         if wanted != "auto":
             return wanted
-        hottest, *_, coldest = self.settings.points
-        side = min(self.model.shape) if len(self.model.shape) == 2 else 0
-        if uniform and side >= WOLFF_SIDE and coldest > CRITICAL_BETAS[0] and hottest < CRITICAL_BETAS[1]:
-            return "wolff"
-        is_cold_glass = self.model.ensemble is not None and coldest >= HOUDAYER_BETA and not self.choice.uses_bits
-        return "houdayer" if is_cold_glass and side >= HOUDAYER_SIDE and self.settings.copies > 1 else "none"
+        side = min(model.shape) if len(model.shape) == 2 else 0
+        if side < HOUDAYER_SIDE or self.choice.uses_bits:
+            return "none"
+        is_glass = natural_order(model, self.declared).kind == "overlap"
+        coupling = math.sqrt(self.declared.squares.mean() / self.declared.presence)
+        hottest, *_, coldest = (coupling * beta for beta in self.settings.points)
+        if are_equal and not (is_glass or model.ensemble) and side >= WOLFF_SIDE:
+            return "wolff" if coldest > CRITICAL_BETAS[0] and hottest < CRITICAL_BETAS[1] else "none"
+        is_cold_glass = is_glass and model.ensemble is not None and coldest >= HOUDAYER_BETA
+        return "houdayer" if is_cold_glass and self.settings.copies > 1 else "none"
+
+    @property
+    def has_large_samples(self) -> bool:
+        """Whether couplings for each lane would not fit in the cache."""
+        return 128 * len(self.graph.bonds) * np.dtype(self.choice.lane.dtype).itemsize > CACHED_COUPLINGS
+
+    def transposes(self, chains: int) -> bool:
+        """Whether a patch of many samples is swept one sample at a time. It changes the speed, never the results."""
+        if self.choice.uses_bits or self.choice.is_dense or self.clusters != "none":
+            return False
+        fills_lanes = round_up(chains, 32) <= MOST_TRANSPOSED_PADDING * chains
+        return not self.traits.shares_bonds or (self.has_large_samples and fills_lanes)
 
     def widths(self, samples: int, slots_a_sample: int) -> list[int]:
         """Small samples share vectors; large ones only as far as fills the lanes."""
         if self.choice.uses_bits:
             return [64] * -(-samples // 64)
+        if self.transposes(slots_a_sample):
+            full, rest = divmod(samples, 64)
+            return [64] * full + ([64] if rest >= FEWEST_TRANSPOSED else [1] * rest)
+        if self.choice.is_dense or not self.traits.shares_bonds:
+            return [1] * samples
         widest = 64
-        if 128 * len(self.graph.bonds) * np.dtype(self.choice.lane.dtype).itemsize > CACHED_COUPLINGS:
+        if self.has_large_samples:
             slots = [slots_a_sample * 2**k for k in range(7)]
             widest = next(2**k for k, count in enumerate(slots) if round_up(count, 64) <= MOST_PADDING * count)
         return [widest] * (samples // widest) + [2**k for k in range(6) if samples % widest >> k & 1]
 
+    def checked(self, number: int) -> Sample:
+        sample = self.model.terms(number)
+        if self.samples > 1:
+            self.traits.check(sample, self.model.terms(), number)
+        return sample
+
     def store(self, patch: Patch, terms: np.ndarray, seed: int) -> ThermalSpinStore:
-        columns = [self.model.couplings_of(patch.samples.start + lane) for lane in range(patch.width)]
-        couplings = columns[0] if patch.width == 1 else np.stack(columns * (64 // patch.width), axis=1)
-        return ThermalSpinStore(self.choice, self.clusters, couplings, self.watched, patch, terms, seed)
+        kind = BitStore if self.choice.uses_bits else ThermalSpinStore
+        if patch.width == 64 and self.transposes(patch.slots // 64):
+            kind = TransposedStore
+        quenched = Quenched(self, [self.checked(number) for number in patch.samples], patch.width)
+        return kind(self.choice, self.clusters, quenched, self.watched, patch, terms, seed)
 
     def thermal_length(self, hottest: float, coldest: float) -> float:
         """The spread of the energy is exact at beta = 0, and falls about as 1 / (1 + (beta / freezing)^2)."""
@@ -124,19 +171,19 @@ class ThermalSpins(LadderSpins):
         return self.spread_at_zero(1) * freezing * (math.atan(coldest / freezing) - math.atan(hottest / freezing)) / 2
 
     def spread_at_zero(self, scale: float) -> float:
-        couplings, fields = self.model.couplings, self.model.fields
-        return math.sqrt(scale**2 * (couplings @ couplings) + fields @ fields)
+        of_couplings, of_fields = self.squared_terms
+        return math.sqrt(scale**2 * of_couplings + of_fields)
 
     def log_allowed_share(self, record: Record) -> Estimate:
-        """Every state has a finite energy."""
-        return Estimate(np.zeros(()), np.zeros(()))
+        """Every state has a finite energy, but a vacant site has only one state."""
+        return Estimate((self.model.site_counts - self.size) * math.log(2), np.zeros(()))
 
     def excitations(self, record: Record) -> Excitations:
-        model, scale = self.model, record.grid.scales[-1]
-        dearest = 2 * (scale * model.strengths().max() + np.abs(model.fields).max())
+        scale, (of_couplings, of_fields) = record.grid.scales[-1], self.summed_terms
+        dearest = 2 * (scale * self.traits.strongest + self.traits.strongest_field)
         is_all_cold = record.grid.betas[0] * dearest > np.log(record.count("energy")) / 2
-        total = scale * np.abs(model.couplings).sum() + np.abs(model.fields).sum()
-        return Excitations(dearest, min(FROZEN_CLUSTER, model.size) if is_all_cold else 1, model.size, 1e-15 * total)
+        flipped = min(FROZEN_CLUSTER, self.size) if is_all_cold else 1
+        return Excitations(dearest, flipped, self.size, 1e-15 * (scale * of_couplings + of_fields))
 
     @functools.cached_property
     def watched(self) -> np.ndarray:

@@ -1,49 +1,78 @@
-"""What the observables of spins measure with, 64 slots at a time."""
+"""What the observables of spins measure with, 64 slots at a time. Vacant sites are left out of every sum here."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpctherm.core.patch import Patch, to_words
-from hpctherm.simd.jit import inline
-from hpctherm.simd.vector import Vector, aligned, convert, full, multiply_add, put
+from hpctherm.simd.bits import ALL
+from hpctherm.simd.jit import generic, inline
+from hpctherm.simd.vector import Vector, aligned, convert, load, put, zip_lanes
 from hpctherm.spins.ising.graph import Graph
-from hpctherm.spins.ising.words import STRETCH, count_up, further_on
+from hpctherm.spins.ising.thermal.counting import make_planes
+from hpctherm.spins.ising.thermal.quenched import lanes_of
+from hpctherm.spins.ising.words import count_up, further_on
 
 SPARE_WORDS = 24  # What `count_up` needs for its carries.
+TILE = 4  # Words that are counted together.
 
 
 class Probe(NamedTuple):
-    """A block's spins, with room to work. An observable's own named tuple holds one of these."""
+    """A block's spins, with room to work. An observable's own named tuple holds one of these, as `spins`."""
 
     words: np.ndarray  # [64 slots][site]: a set bit is a spin that points up.
     values: np.ndarray  # [row][slot], which the observable fills.
-    sites: int
-    leads: np.ndarray  # A word for each 64 slots: those that have the copies that it needs. The rest may be skipped.
+    leads: np.ndarray  # The words in which some slot has the copies that it needs. The rest may be skipped.
     copy_offset: int  # From a slot to the next copy.
-    differ: np.ndarray
-    gathered: np.ndarray
+    has_vacancies: bool
+    occupied: np.ndarray  # A word for each site.
+    sites: np.ndarray  # [lane]: how many are occupied.
+    differ: np.ndarray  # A row for the observable's own use.
+    masked: np.ndarray
     spare: np.ndarray
+    tile: np.ndarray  # [site][TILE], and one more site that is never marked.
+    planes: np.ndarray
 
 
-def make_probe(graph: Graph, patch: Patch, words: np.ndarray, values: np.ndarray, copies: int) -> Probe:
-    rung, copy, _ = patch.coordinates
+def make_probe(graph: Graph, patch: Patch, words: np.ndarray, occupied: np.ndarray | None) -> Probe:
+    mask = aligned(graph.padded, np.uint64)
+    mask[: graph.sites] = ALL if occupied is None else occupied
     return Probe(
         words,
-        values,
-        graph.sites,
-        leads=to_words((copy <= patch.copies - copies) & (rung < patch.rungs.stop)),
+        values=np.zeros((0, 0)),
+        leads=np.zeros(0, int),
         copy_offset=patch.width,
+        has_vacancies=occupied is not None,
+        occupied=mask,
+        sites=np.full(64, float(graph.sites)) if occupied is None else lanes_of(occupied).sum(axis=0, dtype=float),
         differ=aligned(graph.padded, np.uint64),
-        gathered=aligned(max(STRETCH, graph.padded), np.uint64),
+        masked=aligned(graph.padded, np.uint64),
         spare=aligned(SPARE_WORDS, np.uint64),
+        tile=aligned((graph.padded + 1, TILE), np.uint64),
+        planes=make_planes(TILE),
     )
+
+
+def with_copies(probe: Probe, patch: Patch, values: np.ndarray, copies: int) -> Probe:
+    rung, copy, _ = patch.coordinates
+    leads = to_words((copy <= patch.copies - copies) & (rung < patch.rungs.stop))
+    return probe._replace(values=values, leads=np.flatnonzero(leads))
 
 
 @inline
 def spin_sum(probe: Probe, row: np.ndarray) -> Vector:
     """Return the sum of the spins, in each of 64 slots."""
-    return convert(2 * count_up(row, 0, len(row), probe.spare) - probe.sites, np.float64)
+    counted = row
+    if probe.has_vacancies:
+        counted = probe.masked
+        for site in range(0, len(row), 16):
+            put(counted, site, load(row, site, 16) & load(probe.occupied, site, 16))
+    return convert(2 * count_up(counted, 0, len(row), probe.spare), np.float64) - load(probe.sites, 0, 64)
+
+
+@inline
+def per_site(probe: Probe, total: Vector) -> Vector:
+    return total / load(probe.sites, 0, 64)
 
 
 @inline
@@ -53,47 +82,45 @@ def record(probe: Probe, row: int, word: int, value: Vector) -> None:
 
 
 @inline
+def recorded(probe: Probe, row: int, word: int) -> Vector:
+    return load(probe.values, row * probe.values.shape[1] + 64 * word, 64)
+
+
+@inline
 def later_copy(probe: Probe, word: int, copies: int, site: int) -> Vector:
     """Return, at 16 sites, the spins that lie so many copies beyond those of 64 slots."""
     return further_on(probe.words, word, copies * probe.copy_offset, site)
 
 
-class Waves(NamedTuple):
-    """The longest waves of a lattice, one along each of its longest axes."""
-
-    planes: np.ndarray  # [axis][plane][site]
-    phases: np.ndarray  # [plane][cos, sin]
-
-    @property
-    def side(self) -> int:
-        return len(self.phases)
+@inline
+def pointing_up(owner: Any, word: int, site: int, variant: int) -> Vector:
+    return load(owner.spins.words[word], site, 16)
 
 
-def longest_waves(graph: Graph, shape: tuple[int, ...] | None) -> Waves:
-    """A model that is no lattice has none."""
-    if not shape or max(shape) < 2:
-        return Waves(np.zeros((0, 0, 0), np.uint32), np.zeros((0, 2), np.float32))
-    sites, side = graph.position.reshape(shape), max(shape)
-    axes = [axis for axis, length in enumerate(shape) if length == side]
-    planes = np.sort([np.moveaxis(sites, axis, 0).reshape(side, -1) for axis in axes])
-    angles = 2 * np.pi * np.arange(side) / side
-    return Waves(np.ascontiguousarray(planes), np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32))
+@generic
+def marks(owner: Any, word: int, site: int, variant: int) -> Vector:
+    """Return what an observable's probe marks at 16 sites. It may register its own, and say what `variant` means."""
+    return pointing_up(owner, word, site, variant)
 
 
 @inline
-def wave_sum(probe: Probe, waves: Waves, axis: int, row: np.ndarray) -> tuple[Vector, Vector]:
-    """Return the real and imaginary parts of sum_x s_x exp(ikx)."""
-    real = imaginary = full(0, np.float32, 64)
-    for index in range(len(waves.phases)):
-        plane = waves.planes[axis, index]
-        for step in range(len(plane)):
-            probe.gathered[step] = row[plane[step]]
-        excess = convert(2 * count_up(probe.gathered, 0, len(plane), probe.spare) - len(plane), np.float32)
-        real = multiply_add(excess, waves.phases[index, 0], real)
-        imaginary = multiply_add(excess, waves.phases[index, 1], imaginary)
-    return real, imaginary
+def differing(owner: Any, word: int, site: int, variant: int) -> Vector:
+    """Mark where a slot differs from the next copy."""
+    return load(owner.spins.words[word], site, 16) ^ later_copy(owner.spins, word, 1, site)
 
 
 @inline
-def per_axis(waves: Waves, total: Vector, norm: float) -> Vector:
-    return convert(total, np.float64) * (1.0 / (max(len(waves.planes), 1) * norm))
+def lead_marks(owner: Any, lead: int, site: int, variant: int) -> Vector:
+    leads = owner.spins.leads
+    return marks(owner, leads[min(lead, len(leads) - 1)], site, variant) & load(owner.spins.occupied, site, 16)
+
+
+@inline
+def fill_tile(owner: Any, lead: int, variant: int) -> int:
+    """Put the marks of the words from `leads[lead]` on into the tile, and return how many there are."""
+    spins = owner.spins
+    for site in range(0, spins.words.shape[1], 16):
+        even = zip_lanes(lead_marks(owner, lead, site, variant), lead_marks(owner, lead + 2, site, variant))
+        odd = zip_lanes(lead_marks(owner, lead + 1, site, variant), lead_marks(owner, lead + 3, site, variant))
+        put(spins.tile, site * TILE, zip_lanes(even, odd))
+    return min(TILE, len(spins.leads) - lead)

@@ -1,22 +1,28 @@
 """A store of Ising replicas at fixed temperatures, laid out for the kernel that its job chose."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from hpctherm.core.patch import Patch, round_up, to_words
 from hpctherm.core.state import State
-from hpctherm.simd.draws import CHUNK, make_draws
+from hpctherm.simd.bits import ALL
+from hpctherm.simd.draws import make_draws
 from hpctherm.simd.random import Purpose, keys
 from hpctherm.simd.vector import aligned
 from hpctherm.spins.ising.family import SpinStore, Streams, make_streams
-from hpctherm.spins.ising.graph import Graph
-from hpctherm.spins.ising.thermal.bits import WORDS, Bits
+from hpctherm.spins.ising.thermal.bits import WORDS
 from hpctherm.spins.ising.thermal.choice import KernelChoice
 from hpctherm.spins.ising.thermal.clusters import Clusters
-from hpctherm.spins.ising.thermal.dense import Dense
-from hpctherm.spins.ising.thermal.probes import Probe, make_probe
+from hpctherm.spins.ising.thermal.counting import padded_bonds
+from hpctherm.spins.ising.thermal.layouts import bit_model, couplings_in, dense_model, transposed_model
+from hpctherm.spins.ising.thermal.links import OwnLinks, SharedLinks
+from hpctherm.spins.ising.thermal.probes import Probe, make_probe, with_copies
+from hpctherm.spins.ising.thermal.quenched import Quenched
 from hpctherm.spins.ising.thermal.sweep import Spins, Sweeper
+from hpctherm.spins.ising.thermal.transposed import sum_bond_terms
 from hpctherm.spins.ising.thresholds import Logistic, Table
 from hpctherm.spins.ising.words import pack_spins
 
@@ -24,39 +30,39 @@ CLUSTER_SWEEPS = 8  # Between cluster moves, each of which costs about as much a
 
 
 class ThermalSpinStore(SpinStore):
+    """By itself it sweeps in lanes, or with kept fields. The two classes below lay the slots out in other ways."""
+
     def __init__(
         self,
         choice: KernelChoice,
         clusters: str,
-        couplings: np.ndarray,
+        quenched: Quenched,
         watched: np.ndarray,
         patch: Patch,
         terms: np.ndarray,
         seed: int,
     ) -> None:
-        """`couplings` is [bond], or [bond][64] where lanes hold different samples. `watched` are pairs of sites."""
+        """`watched` are pairs of sites."""
+        super().__init__(quenched.graph, patch, terms, quenched.fields, choice.tolerance, seed)
         self.choice = choice
         self.watched = watched
-        graph = choice.spins.graph
-        if choice.uses_bits:
-            negative = to_words(couplings < 0).ravel()
-            model: Any = bit_model(graph, negative)
-            super().__init__(graph, patch, terms, lambda: signs(negative), choice.tolerance, seed)
-            rung, copy, sample = patch.locate(64 * np.arange(round_up(patch.slots // 64, WORDS)))
-            rule_streams = make_streams(keys(seed, Purpose.SWEEP, rung, copy, sample))
-        else:
-            model = dense_model(choice, patch) if choice.is_dense else graph.lanes(couplings, choice.lane, patch.slots)
-            super().__init__(graph, patch, terms, lambda: couplings, choice.tolerance, seed)
-            rule_streams = self.streams
+        self.occupied = quenched.occupied
+        self.link_steps = 2 / np.maximum(quenched.bond_counts, 1)
+        self.callbacks: list[Any] = []  # What its probes call in Python must live as long as it does.
+        self.failure: BaseException | None = None  # Of one of those.
+        self.first_probe: Probe | None = None
+        self.rule_slots = np.arange(patch.padded)  # The slot that each lane of the rule's tables serves.
+        model = self.lay_out(quenched)
+        self.held_streams = self.rule_streams(seed)
         self.sweeper = Sweeper(
             patch.slots,
             *self.terms,
             self.words,
-            graph.bonds,
-            couplings=np.zeros(0) if choice.uses_bits else couplings,
-            fields=self.fields,
-            model=model,
-            rule=self.make_rule(rule_streams),
+            self.graph.bonds,
+            self.couplings,
+            self.fields,
+            model,
+            rule=self.make_rule(self.held_streams),
             clusters=None if clusters == "none" else self.make_clusters(clusters == "wolff", seed),
         )
         masks = np.zeros(len(self.words), np.uint64)
@@ -65,6 +71,20 @@ class ThermalSpinStore(SpinStore):
         )
         self.refresh()
 
+    def lay_out(self, quenched: Quenched) -> Any:
+        """Return the kernel's model."""
+        self.couplings = quenched.couplings()
+        self.present = quenched.present
+        if self.choice.is_dense:
+            return dense_model(self.graph, self.couplings, self.choice.lane, self.patch)
+        return self.graph.lanes(self.couplings, self.choice.lane, self.patch.slots)
+
+    def rule_streams(self, seed: int) -> np.ndarray:
+        return self.streams
+
+    def rule_fields(self) -> np.ndarray:
+        return self.fields
+
     def make_rule(self, streams: np.ndarray) -> Any:
         choice, count = self.choice, streams.shape[1]
         if levels := len(choice.levels):
@@ -72,13 +92,27 @@ class ThermalSpinStore(SpinStore):
             return Table(streams, (0,) * levels, choice.step, chances, limits)
         fields = None
         if choice.spins.has_field:
-            fields = np.append(self.graph.fields / choice.lane.unit, 0).astype(choice.precision)
+            given = self.rule_fields()
+            fields = aligned((len(given) + 1, *given.shape[1:]), choice.precision)
+            fields[:-1] = given / choice.lane.unit
         spread, pull = aligned((2, count), choice.precision)
         return Logistic(make_draws(streams), spread, pull, fields)
 
     def probe(self, values: np.ndarray, copies: int = 1) -> Probe:
-        """Lay the spins out for an observable, each of whose values needs so many copies."""
-        return make_probe(self.graph, self.patch, self.words, values, copies)
+        """Lay the spins out for an observable, each of whose values needs so many copies. All share room to work."""
+        self.first_probe = self.first_probe or make_probe(self.graph, self.patch, self.words, self.occupied)
+        return with_copies(self.first_probe, self.patch, values, copies)
+
+    def links(self, probe: Probe) -> Any:
+        """Lay the bonds out for the link overlap."""
+        return SharedLinks(probe, padded_bonds(self.graph.bonds, self.present), self.link_steps)
+
+    @contextlib.contextmanager
+    def blame(self) -> Iterator[None]:
+        """A callback cannot pass an exception up through compiled code, so it leaves it here."""
+        yield
+        if self.failure:
+            raise self.failure
 
     def make_clusters(self, wolff: bool, seed: int) -> Clusters:
         patch, graph = self.patch, self.graph
@@ -92,9 +126,10 @@ class ThermalSpinStore(SpinStore):
             copy_offset=patch.width,
             bonds=graph.bonds,
             bond_of=graph.bond_of,
+            present=np.full(len(graph.bonds), ALL) if self.present is None else self.present,
             draws=make_draws(self.streams),
             refusal=np.zeros(patch.padded, np.float32),
-            antiferro=np.uint64(0 if self.choice.spins.is_ferro else 2**64 - 1),
+            antiferro=ALL if np.any(self.choice.spins.traits.means < 0) else np.uint64(0),
             open_bonds=np.zeros(len(graph.bonds), np.uint64),
             differ=aligned(graph.padded, np.uint64),
             member=aligned(graph.padded, np.uint64),
@@ -107,8 +142,7 @@ class ThermalSpinStore(SpinStore):
         slope = 2 * betas * scales * unit
         if self.sweeper.clusters:
             self.sweeper.clusters.refusal[:] = np.exp(-slope)
-        if self.choice.uses_bits:
-            slope = betas = np.resize(slope[::64], rule.streams.shape[1])
+        slope, betas = slope[self.rule_slots], betas[self.rule_slots]
         if isinstance(rule, Table):
             rarity = np.exp(-np.outer(self.choice.levels, slope))
             rule.chances[:] = np.rint(2.0**32 * rarity / (1 + rarity))
@@ -135,53 +169,59 @@ class ThermalSpinStore(SpinStore):
     def tuned(self) -> list[State]:
         return []
 
+
+class BitStore(ThermalSpinStore):
+    """The 64 samples of a word share one lane of the rule."""
+
+    def lay_out(self, quenched: Quenched) -> Any:
+        self.present = quenched.present
+        self.rule_slots = np.resize(self.rule_slots[::64], round_up(len(self.words), WORDS))
+        return bit_model(quenched, self.choice.lane.unit)
+
+    def rule_streams(self, seed: int) -> np.ndarray:
+        return make_streams(keys(seed, Purpose.SWEEP, *self.patch.locate(64 * np.arange(len(self.rule_slots)))))
+
+    def recompute_energies(self) -> tuple[np.ndarray, float]:
+        return self.summed(self.graph.bonds, couplings_in(self.sweeper.model)), self.tolerance
+
     def by_slot(self) -> list[State]:
-        if not self.choice.uses_bits:
-            return super().by_slot()
-        # A word's one stream stands in the state once for each of its samples.
-        patch, streams = self.patch, self.sweeper.rule.streams
+        """A word's one stream stands in the state once for each of its samples."""
+        patch, streams = self.patch, self.held_streams
         shape = len(patch.rungs), len(patch.samples), patch.copies, 4
         strides = patch.copies * streams.itemsize, 0, streams.itemsize, streams.strides[0]
         return [Streams(np.ndarray(shape, np.uint32, streams, 0, strides))]
 
 
-def signs(negative: np.ndarray) -> np.ndarray:
-    return 1.0 - 2.0 * np.unpackbits(negative.view(np.uint8), bitorder="little").reshape(-1, 64)
+class TransposedStore(ThermalSpinStore):
+    """The rule's tables hold one sample after another."""
 
+    def lay_out(self, quenched: Quenched) -> Any:
+        self.present = quenched.present if quenched.traits.shares_bonds else None
+        model = transposed_model(quenched, self.choice.lane, self.patch, self.terms[0])
+        chains = np.minimum(np.arange(model.transposed.energy.shape[1]), len(self.words) - 1)
+        self.rule_slots = np.add.outer(np.arange(64), 64 * chains).ravel()
+        return model
 
-def bit_model(graph: Graph, negative: np.ndarray) -> Bits:
-    count = len(graph.bonds)
-    return Bits(
-        graph.adjacency,
-        negative[graph.bond_of],
-        bonds=np.pad(graph.bonds, [(0, -count % 8), (0, 0)]),
-        bond_negative=np.pad(negative, (0, -count % 8)),
-        bond_count=count,
-        work=aligned((graph.sites, WORDS), np.uint64),
-        planes=aligned((max(count.bit_length(), 3), WORDS), np.uint64),
-        thresholds=aligned(CHUNK * WORDS, np.int8),
-    )
+    def rule_streams(self, seed: int) -> np.ndarray:
+        return make_streams(keys(seed, Purpose.SWEEP, *self.patch.locate(self.rule_slots)))
 
+    def rule_fields(self) -> np.ndarray:
+        return self.fields.T.ravel() if self.fields.ndim > 1 else np.tile(self.fields, 64)
 
-def dense_model(choice: KernelChoice, patch: Patch) -> Dense:
-    units = choice.lane.in_units(choice.spins.model.couplings)
-    dtype = choice.lane.dtype
-    padded = choice.matrix.shape[1]
-    fields = aligned((patch.padded, padded), dtype)
-    fields[:] = choice.lane.cast(-sum(np.bincount(ends, units, padded) for ends in choice.spins.graph.bonds.T))
-    return Dense(
-        choice.matrix,
-        choice.lane.unit,
-        fields,
-        row_of=np.arange(patch.padded),
-        known=aligned((patch.padded // 64, choice.spins.graph.padded), np.uint64),
-        thresholds=aligned((CHUNK, 64), dtype),
-        by_lane=aligned((64, CHUNK), dtype),
-        near=aligned((64, CHUNK), dtype),
-        spins=np.zeros(64, np.uint64),
-        wanting=np.zeros(64, np.uint64),
-        busy=np.zeros(64, np.uint8),
-        flips=np.zeros((64, CHUNK), np.int64),
-        negations=np.zeros((64, CHUNK), dtype),
-        counts=np.zeros(64, np.int64),
-    )
+    def links(self, probe: Probe) -> Any:
+        if self.choice.spins.traits.shares_bonds:
+            return super().links(probe)
+        bonds, couplings, words, *_ = self.sweeper.model.transposed
+        if not couplings.all():
+            bonds = bonds * (couplings != 0)[..., None]
+        return OwnLinks(probe, bonds, self.link_steps, words, aligned(bonds.shape[1], np.uint64), np.zeros(64))
+
+    def recompute_energies(self) -> tuple[np.ndarray, float]:
+        terms = self.summed(self.graph.bonds[:0], self.couplings)
+        sum_bond_terms(self.sweeper.model.transposed, self.words, terms[0].reshape(-1, 64))
+        return terms, self.tolerance
+
+    def by_slot(self) -> list[State]:
+        patch = self.patch
+        by_sample = self.held_streams.reshape(4, 64, -1)[:, : len(patch.samples), : len(self.words)]
+        return [Streams(by_sample.reshape(4, -1, len(patch.rungs), patch.copies).transpose(2, 1, 3, 0))]

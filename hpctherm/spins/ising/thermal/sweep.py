@@ -13,6 +13,7 @@ from hpctherm.spins.ising.storage import follow_swap, register_storage, sum_bond
 from hpctherm.spins.ising.thermal.bits import Bits, sweep_bits
 from hpctherm.spins.ising.thermal.clusters import Clusters, flip_clusters
 from hpctherm.spins.ising.thermal.dense import Dense, swap_fields, sweep_dense
+from hpctherm.spins.ising.thermal.transposed import BySample, sum_transposed, sweep_transposed
 
 
 class Spins(NamedTuple):
@@ -40,15 +41,15 @@ class Sweeper(NamedTuple):
     words: np.ndarray
     bonds: np.ndarray
     couplings: np.ndarray  # float64: [bond], or [bond][64] where lanes hold different samples.
-    fields: np.ndarray  # float64; empty if there are none.
-    model: Any  # Lanes, Bits or Dense.
+    fields: np.ndarray  # Likewise; empty if there are none.
+    model: Any  # Lanes, Bits, Dense or BySample.
     rule: Any  # Logistic or Table.
     clusters: Clusters | None
 
 
 @generic
 def sweep_with(model: Any, spins: Sweeper, sweeps: int) -> None:
-    sweep_lanes(model, spins.rule, spins.words, spins.bond_energy, spins.slots, sweeps)
+    sweep_lanes(model, spins.rule, spins.words, spins.bond_energy, spins.slots, sweeps, (0, 0))
 
 
 @sweep_with.register(Bits)
@@ -59,6 +60,28 @@ def sweep_with_bits(model: Bits, spins: Sweeper, sweeps: int) -> None:
 @sweep_with.register(Dense)
 def sweep_with_fields(model: Dense, spins: Sweeper, sweeps: int) -> None:
     sweep_dense(model, spins.rule, spins.words, spins.bond_energy, spins.slots, sweeps)
+
+
+@sweep_with.register(BySample)
+def sweep_by_sample(model: BySample, spins: Sweeper, sweeps: int) -> None:
+    sweep_transposed(model.transposed, model.lanes, spins.rule, spins.words, sweeps)
+
+
+@generic
+def refresh_with(model: Any, spins: Sweeper) -> None:
+    """Sum the bond terms afresh."""
+    for word in range(len(spins.words)):
+        put(spins.bond_energy, 64 * word, sum_bonds(spins.words[word], spins.bonds, spins.couplings))
+
+
+@refresh_with.register(Bits)
+def refresh_bits(model: Bits, spins: Sweeper) -> None:
+    """Its sweep has just counted them."""
+
+
+@refresh_with.register(BySample)
+def refresh_by_sample(model: BySample, spins: Sweeper) -> None:
+    sum_transposed(model.transposed, spins.words, model.transposed.bond_energy)
 
 
 @inline
@@ -75,9 +98,8 @@ def move_clusters(moves: Clusters | None, words: np.ndarray, sweeps: int, done: 
 def sweep(spins: Sweeper, sweeps: int, done: int) -> None:
     moved = move_clusters(spins.clusters, spins.words, sweeps, done)
     sweep_with(spins.model, spins, sweeps)
-    stale = len(spins.couplings) > 0 and (moved or is_due(REFRESH, sweeps, done))
-    for word in range(len(spins.words)):
-        if stale:
-            put(spins.bond_energy, 64 * word, sum_bonds(spins.words[word], spins.bonds, spins.couplings))
-        if len(spins.fields):
+    if moved or is_due(REFRESH, sweeps, done):
+        refresh_with(spins.model, spins)
+    if len(spins.fields):
+        for word in range(len(spins.words)):
             put(spins.field_energy, 64 * word, sum_fields(spins.words[word], spins.fields))

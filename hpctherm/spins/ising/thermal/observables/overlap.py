@@ -1,6 +1,6 @@
 """The overlap q of two copies (Edwards and Anderson, 1975; Parisi, 1983), and their link overlap."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from hpctherm.methods.tempering.estimates.verdict import ENOUGH_SAMPLES, by_rung
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
-from hpctherm.simd.jit import inline
-from hpctherm.simd.vector import Vector, convert, full
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.thermal.estimates import ratio_entries, scatter
-from hpctherm.spins.ising.thermal.probes import Probe, record, spin_sum
+from hpctherm.spins.ising.thermal.estimates import ratio_entries, scatter, with_replicates
+from hpctherm.spins.ising.thermal.links import link_overlaps
+from hpctherm.spins.ising.thermal.probes import Probe, per_site, record, spin_sum
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
-from hpctherm.spins.ising.words import STRETCH, count_up, difference
+from hpctherm.spins.ising.words import difference
 
 NEGLIGIBLE = 1e-4  # A drift of <q^2>.
 SHARED_NOISE = 3  # How far a histogram of correlated values may stray, in errors of independent ones.
@@ -30,40 +29,26 @@ RARE_SAMPLE = 10  # What one sample may add to the link overlap's identity, in b
 
 class OverlapProbe(NamedTuple):
     spins: Probe
-    bonds: np.ndarray
-
-
-@inline
-def link_overlap(spins: Probe, bonds: np.ndarray, differ: np.ndarray) -> Vector:
-    changed = full(0, np.int32, 64)
-    for start in range(0, len(bonds), STRETCH):
-        count = min(STRETCH, len(bonds) - start)
-        for step in range(count):
-            bond = np.uint64(start + step)
-            spins.gathered[step] = differ[bonds[bond, 0]] ^ differ[bonds[bond, 1]]
-        changed += count_up(spins.gathered, 0, count, spins.spare)
-    return 1.0 - convert(changed, np.float64) * (2.0 / max(len(bonds), 1))
+    links: Any  # Shared bonds, or each sample's own.
 
 
 @binding.run.register(OverlapProbe)
 def measure(probe: OverlapProbe, first: int, second: int) -> None:
     spins = probe.spins
-    for word in range(len(spins.words)):
-        if spins.leads[word]:
-            differ = spins.differ
-            difference(spins.words, word, spins.copy_offset, differ)
-            overlap = spin_sum(spins, differ) * (-1.0 / spins.sites)
-            square = overlap * overlap
-            record(spins, 0, word, overlap)
-            record(spins, 1, word, square)
-            record(spins, 2, word, square * square)
-            record(spins, 3, word, link_overlap(spins, probe.bonds, differ))
+    for word in spins.leads:
+        difference(spins.words, word, spins.copy_offset, spins.differ)
+        overlap = per_site(spins, 0 - spin_sum(spins, spins.differ))
+        square = overlap * overlap
+        record(spins, 0, word, overlap)
+        record(spins, 1, word, square)
+        record(spins, 2, word, square * square)
+    link_overlaps(probe.links, spins.values[3])
 
 
-def overlap_moment(estimator: Estimator, row: str) -> Measured:
+def overlap_moment(estimator: Estimator, row: str, sites: np.ndarray) -> Measured:
     """One rare state can undo all of an overlap's value, or raise a small one by that of a few flips."""
-    found, excitations = estimator.mean(row), estimator.excitations
-    event = np.maximum(2 * np.abs(found.value), 8 * excitations.flipped / excitations.size)
+    found = estimator.mean(row)
+    event = np.maximum(2 * np.abs(found.value), 8 * estimator.excitations.flipped / sites)
     return found.widened(MISSED * event / estimator.record.count(row))
 
 
@@ -71,26 +56,31 @@ class Overlap(Observable):
     def __init__(self, spins: SpinFamily) -> None:
         self.spins = spins
         self.levels = spins.size + 1
-        moments = [Row(name, copies=2, is_costly=True) for name in ("overlap2", "overlap4", "link_overlap")]
-        self.rows = Row("overlap", copies=2, is_costly=True, levels=self.levels), *moments
+        self.rows = (
+            Row("overlap", copies=2, is_costly=True, in_series=True, levels=self.levels),
+            Row("overlap2", copies=2, is_costly=True),
+            Row("overlap4", copies=2, is_costly=True),
+            Row("link_overlap", copies=2, is_costly=True, in_series=True),
+        )
 
     def probe(self, store: ThermalSpinStore, values: np.ndarray) -> OverlapProbe:
-        return OverlapProbe(store.probe(values, copies=2), store.graph.bonds)
+        spins = store.probe(values, copies=2)
+        return OverlapProbe(spins, store.links(spins))
 
     def estimates(self, estimator: Estimator) -> Entries:
-        record = estimator.record
-        square, fourth, link = (overlap_moment(estimator, row) for row in ("overlap2", "overlap4", "link_overlap"))
+        record, sites = estimator.record, self.spins.model.site_counts
+        square, fourth, link = (overlap_moment(estimator, row.name, sites) for row in self.rows[1:])
         entries = self.distribution(record)
-        entries |= estimator.entries("overlap2", "<q^2>, with q = sum s s' / N for two copies", square)
+        entries |= with_replicates(estimator, "overlap2", "<q^2>, with q = sum s s' / N for two copies", square)
         entries |= estimator.entries("overlap4", "<q^4>", fourth)
         entries |= estimator.entries("link_overlap", "<s_i s_j s'_i s'_j>, over bonds", link)
         description = "(3 - [<q^4>] / [<q^2>]^2) / 2"
         if self.spins.has_field:
             nothing = np.full(record.grid.rungs, np.nan)
-            entries |= estimator.entries("overlap", "<q>", overlap_moment(estimator, "overlap"))
+            entries |= estimator.entries("overlap", "<q>", overlap_moment(estimator, "overlap", sites))
             entries |= estimate("results/overlap_binder", nothing, nothing, description, RUNG)
             return entries | reason("overlap_binder", "in a field q has a mean, so this ratio says nothing of a glass")
-        entries |= estimator.entries("spin_glass_susceptibility", "N <q^2>", square.times(self.spins.size))
+        entries |= estimator.entries("spin_glass_susceptibility", "N <q^2>", square.times(sites))
         ratio = order.overlap_binder(replicates_of_average(record, square), replicates_of_average(record, fourth))
         in_time = thermal_error(record, estimator.measure(order.overlap_binder, "overlap2", "overlap4"))
         error = np.hypot(np.maximum(scatter(record, ratio), in_time), 2 * MISSED / record.count("overlap2"))
@@ -133,16 +123,17 @@ class Overlap(Observable):
         return [Watched(record.bin_means("overlap2"), np.full_like(record.reference, NEGLIGIBLE))]
 
     def checks(self, record: Record) -> list[Check]:
-        """Unit Gaussian couplings have [E] = -beta scale^2 bonds (1 - [link overlap]) in equilibrium.
+        """Gaussian couplings of width J have [E] = -beta (scale J)^2 bonds (1 - [link overlap]) in equilibrium.
 
         This is the test of Katzgraber, Palassini and Young (2001).
         """
-        if record.samples < ENOUGH_SAMPLES or not self.spins.is_gaussian or self.spins.has_field:
+        width = self.spins.traits.gaussian_width
+        if record.samples < ENOUGH_SAMPLES or not width or self.spins.has_field:
             return []
-        bonds, weight = len(self.spins.model.bonds), record.grid.beta * record.grid.scale**2
-        gap = record.mean("energy") + record.reference + (weight * bonds)[:, None] * (1 - record.mean("link_overlap"))
+        bonds, weight = self.spins.model.bond_counts, record.grid.beta * (width * record.grid.scale) ** 2
+        gap = record.mean("energy") + record.reference + np.outer(weight, bonds) * (1 - record.mean("link_overlap"))
         # On a cold rung the right side rests on rare samples, whose absence is no sign of a fault.
-        unseen = RARE_SAMPLE * weight * np.sqrt(bonds) / record.samples
+        unseen = RARE_SAMPLE * weight * np.sqrt(bonds.mean()) / record.samples
         good, bad = "the energy matches the link overlap", "the energy does not match the link overlap"
         return [by_rung("link overlap", record, equilibration.off_zero(gap, unseen), good, bad)]
 

@@ -14,85 +14,81 @@ from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
-from hpctherm.simd.jit import inline
-from hpctherm.simd.vector import aligned, full, load, put
+from hpctherm.simd.vector import Vector, aligned, full, load, put
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.thermal.estimates import length_entries, power
-from hpctherm.spins.ising.thermal.probes import (
-    Probe,
-    Waves,
-    later_copy,
-    longest_waves,
-    per_axis,
-    record,
-    spin_sum,
-    wave_sum,
-)
+from hpctherm.spins.ising.thermal.estimates import as_power, length_entries, with_replicates
+from hpctherm.spins.ising.thermal.probes import TILE, Probe, fill_tile, later_copy, marks, per_site, record
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
+from hpctherm.spins.ising.thermal.waves import Waves, for_probe, longest_waves, make_waves, project, projected
 
 
 class RepliconProbe(NamedTuple):
     spins: Probe
-    waves: Waves
-    signs: np.ndarray  # [where f is positive, where it is negative][site]
+    waves: Waves  # The first is uniform.
+    parts: np.ndarray  # [word of the tile][wave][real, imaginary][lane]
 
 
-@inline
-def mark_signs(spins: Probe, word: int, signs: np.ndarray) -> None:
-    for site in range(0, spins.words.shape[1], 16):
-        a, c = load(spins.words[word], site, 16), later_copy(spins, word, 2, site)
-        both_differ = (a ^ later_copy(spins, word, 1, site)) & (c ^ later_copy(spins, word, 3, site))
-        put(signs[0], site, both_differ & ~(a ^ c))
-        put(signs[1], site, both_differ & (a ^ c))
+@marks.register(RepliconProbe)
+def mark_sign(owner: RepliconProbe, word: int, site: int, variant: int) -> Vector:
+    """Mark where f is negative, or with variant 1, where it is positive. Read as spins, the two differ by f."""
+    spins = owner.spins
+    a, c = load(spins.words[word], site, 16), later_copy(spins, word, 2, site)
+    both_differ = (a ^ later_copy(spins, word, 1, site)) & (c ^ later_copy(spins, word, 3, site))
+    return both_differ & (a ^ c ^ -variant)
 
 
 @binding.run.register(RepliconProbe)
 def measure(probe: RepliconProbe, first: int, second: int) -> None:
-    """Record |sum_x f_x exp(ikx)|^2 / N^2 at k = 0, and for the longest wave."""
-    spins, waves, signs = probe.spins, probe.waves, probe.signs
-    norm = float(spins.sites) ** 2
-    for word in range(len(spins.words)):
-        if not spins.leads[word]:
-            continue
-        mark_signs(spins, word, signs)
-        # Read as spins, the two rows differ by f. Loops over the two keep the compiled code short.
-        uniform, square = full(0, np.float64, 64), full(0, np.float32, 64)
-        for sign in range(2):
-            uniform = spin_sum(spins, signs[sign]) - uniform
-        for axis in range(len(waves.planes)):
-            real = imaginary = full(0, np.float32, 64)
-            for sign in range(2):
-                parts = wave_sum(spins, waves, axis, signs[sign])
-                real, imaginary = parts[0] - real, parts[1] - imaginary
-            square += real * real + imaginary * imaginary
-        record(spins, 0, word, uniform * uniform * (1.0 / norm))
-        record(spins, 1, word, per_axis(waves, square, norm))
+    """Record |sum_x f_x exp(ikx)|^2 / N^2 at k = 0, and its mean over the longest waves."""
+    spins, waves, parts = probe.spins, probe.waves, probe.parts
+    count, words = len(waves.all_down), 0
+    for lead in range(0, len(spins.leads), TILE):
+        parts[:] = 0
+        for variant in range(2):
+            words = fill_tile(probe, lead, variant)
+            for wave in range(count):
+                project(spins, waves, wave, words)
+                for index in range(words):
+                    real, imaginary = projected(waves, index)
+                    held = parts[index, wave]
+                    put(held, 0, real - load(held, 0, 64))
+                    put(held, 64, imaginary - load(held, 64, 64))
+        for index in range(words):
+            uniform, squares = per_site(spins, load(parts[index], 0, 64)), full(0, np.float64, 64)
+            for part in range(2, 2 * count):
+                component = per_site(spins, load(parts[index], 64 * part, 64))
+                squares += component * component
+            record(spins, 0, spins.leads[lead + index], uniform * uniform)
+            record(spins, 1, spins.leads[lead + index], squares * (1.0 / max(count - 1, 1)))
 
 
-def replicon_power(estimator: Estimator, row: str) -> Measured:
+def replicon_power(estimator: Estimator, row: str, sites: np.ndarray) -> Measured:
     """Its terms need two copies to leave the usual state at once. The overlap, which needs one, tells how often."""
-    found, overlap = power(estimator, row), estimator.mean("overlap")
+    found, overlap = as_power(estimator, estimator.mean(row), row, sites), estimator.mean("overlap")
     spread = np.sqrt(order.variance(overlap.value, estimator.record.mean("overlap2")))
     return found._replace(error=np.maximum(found.error, spread * overlap.error))
 
 
 class Replicon(Observable):
-    rows = Row("replicon", copies=4, is_costly=True), Row("replicon_wave", copies=4, is_costly=True)
+    rows = tuple(Row(name, copies=4, is_costly=True, in_series=True) for name in ("replicon", "replicon_wave"))
 
     def __init__(self, spins: SpinFamily) -> None:
-        self.size = spins.size
-        self.waves = longest_waves(spins.graph, None if spins.is_ferro else spins.model.shape)
+        self.model = spins.model
+        vectors = longest_waves(spins.model.shape) if spins.order.kind == "overlap" else []
+        self.waves = make_waves(spins.model, spins.graph, [np.zeros(0), *vectors], None)
 
     def probe(self, store: ThermalSpinStore, values: np.ndarray) -> RepliconProbe:
-        return RepliconProbe(store.probe(values, copies=4), self.waves, aligned((2, store.graph.padded), np.uint64))
+        spins, parts = store.probe(values, copies=4), aligned((TILE, self.waves.total, 2, 64), np.float64)
+        return RepliconProbe(spins, for_probe(self.waves, spins), parts)
 
     def estimates(self, estimator: Estimator) -> Entries:
-        uniform = replicon_power(estimator, "replicon")
-        description = "sum_ij (<s_i s_j> - <s_i><s_j>)^2 / N"
-        entries = estimator.entries("spin_glass_susceptibility", description, uniform.times(self.size), "replicon")
-        if self.waves.side:
-            wave = replicon_power(estimator, "replicon_wave")
-            entries |= length_entries(estimator, "overlap, connected", self.waves.side, uniform, wave, "replicon_wave")
+        sites, total = self.model.site_counts, "sum_ij (<s_i s_j> - <s_i><s_j>)^2"
+        uniform = replicon_power(estimator, "replicon", sites)
+        entries = estimator.entries("spin_glass_susceptibility", f"{total} / N", uniform.times(sites), "replicon")
+        entries |= with_replicates(estimator, "replicon", f"{total} / N^2", uniform, "replicon")
+        if self.waves.total > 1:
+            wave, side = replicon_power(estimator, "replicon_wave", sites), max(self.model.shape)
+            entries |= length_entries(estimator, "overlap, connected", side, uniform, wave, "replicon_wave")
         return entries
 
 

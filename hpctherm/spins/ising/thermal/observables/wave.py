@@ -1,4 +1,4 @@
-"""The longest wave of a lattice, and the correlation length. A ferromagnet orders in its spins, a glass in its overlap.
+"""The longest waves of the order parameter on a lattice, and its correlation length.
 
 A glass in a field is left to `replicon.py`.
 """
@@ -12,16 +12,24 @@ from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
-from hpctherm.simd.vector import full
+from hpctherm.simd.vector import Vector
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.thermal.estimates import length_entries, power
-from hpctherm.spins.ising.thermal.observables.magnetization import second_moment
+from hpctherm.spins.ising.thermal.estimates import as_power, formed, length_entries
+from hpctherm.spins.ising.thermal.moments import Moments
 from hpctherm.spins.ising.thermal.observables.overlap import overlap_moment
-from hpctherm.spins.ising.thermal.probes import Probe, Waves, longest_waves, per_axis, record, wave_sum
+from hpctherm.spins.ising.thermal.probes import (
+    TILE,
+    Probe,
+    differing,
+    fill_tile,
+    marks,
+    per_site,
+    pointing_up,
+    record,
+    recorded,
+)
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
-from hpctherm.spins.ising.words import difference
-
-MEAN = "wave_real", "wave_imaginary"  # A field gives the wave a mean, which a connected correlation takes out.
+from hpctherm.spins.ising.thermal.waves import Waves, for_probe, longest_waves, make_waves, project, projected
 
 
 class WaveProbe(NamedTuple):
@@ -30,67 +38,60 @@ class WaveProbe(NamedTuple):
     of_overlap: bool
 
 
+@marks.register(WaveProbe)
+def wave_marks(owner: WaveProbe, word: int, site: int, variant: int) -> Vector:
+    return differing(owner, word, site, variant) if owner.of_overlap else pointing_up(owner, word, site, variant)
+
+
 @binding.run.register(WaveProbe)
 def measure(probe: WaveProbe, first: int, second: int) -> None:
-    """Record |w|^2 and perhaps the two parts of w = sum_x s_x exp(ikx) / N, each averaged over the axes."""
-    spins, waves, sites = probe.spins, probe.waves, float(probe.spins.sites)
-    for word in range(len(spins.words)):
-        if not spins.leads[word]:
-            continue
-        if probe.of_overlap:
-            difference(spins.words, word, spins.copy_offset, spins.differ)
-        row = spins.differ if probe.of_overlap else spins.words[word]
-        square = real_sum = imaginary_sum = full(0, np.float32, 64)
-        for axis in range(len(waves.planes)):
-            real, imaginary = wave_sum(spins, waves, axis, row)
-            square += real * real + imaginary * imaginary
-            real_sum += real
-            imaginary_sum += imaginary
-        record(spins, 0, word, per_axis(waves, square, sites**2))
-        if len(spins.values) > 1:
-            record(spins, 1, word, per_axis(waves, real_sum, sites))
-            record(spins, 2, word, per_axis(waves, imaginary_sum, sites))
+    """Record the mean of |f|^2 over the waves, and perhaps both parts of each, with f = sum_x w_x s_x exp(ikx) / N."""
+    spins, waves = probe.spins, probe.waves
+    count = len(waves.all_down)
+    for lead in range(0, len(spins.leads), TILE):
+        words = fill_tile(probe, lead, 0)
+        for wave in range(count):
+            project(spins, waves, wave, words)
+            for index in range(words):
+                word = spins.leads[lead + index]
+                real, imaginary = projected(waves, index)
+                real, imaginary = per_site(spins, real), per_site(spins, imaginary)
+                share = (real * real + imaginary * imaginary) * (1.0 / count)
+                record(spins, 0, word, recorded(spins, 0, word) + share if wave else share)
+                if len(spins.values) > 1:
+                    record(spins, 1 + 2 * wave, word, real)
+                    record(spins, 2 + 2 * wave, word, imaginary)
 
 
-class SpinWave(Observable):
-    def __init__(self, spins: SpinFamily, waves: Waves) -> None:
+class Wave(Observable):
+    def __init__(self, spins: SpinFamily, vectors: list[np.ndarray]) -> None:
         self.spins = spins
-        self.waves = waves
-        self.names = ("wave", *MEAN) if spins.has_field else ("wave",)
-        self.rows = tuple(Row(name, is_costly=True) for name in self.names)
+        self.waves = make_waves(spins.model, spins.graph, vectors, spins.order.amplitudes)
+        self.of_overlap = spins.order.kind == "overlap"
+        self.copies = 2 if self.of_overlap else 1
+        self.names = ["wave"]
+        if spins.has_field:  # It gives each wave a mean, which a connected correlation takes out.
+            self.names += [f"wave_{part}_{wave}" for wave in range(len(vectors)) for part in ("real", "imaginary")]
+        self.rows = tuple(Row(name, self.copies, is_costly=True, in_series=True) for name in self.names)
 
     def probe(self, store: ThermalSpinStore, values: np.ndarray) -> WaveProbe:
-        return WaveProbe(store.probe(values), self.waves, of_overlap=False)
+        spins = store.probe(values, self.copies)
+        return WaveProbe(spins, for_probe(self.waves, spins), self.of_overlap)
 
     def estimates(self, estimator: Estimator) -> Entries:
-        uniform = second_moment(estimator, self.spins.has_field).times(self.spins.size**-2.0)
-        if self.spins.has_field:
-            source = "spins, connected"
-            wave = power(estimator, "wave", lambda square, real, imaginary: square - real**2 - imaginary**2, *MEAN)
+        spins, order, sites = self.spins, self.spins.order, self.spins.model.site_counts
+        if self.of_overlap:
+            source, uniform = "overlap", overlap_moment(estimator, "overlap2", sites)
         else:
-            source = "spins"
-            wave = power(estimator, "wave")
-        return length_entries(estimator, source, self.waves.side, uniform, wave, *self.names)
-
-
-class OverlapWave(Observable):
-    rows = (Row("wave", copies=2, is_costly=True),)
-
-    def __init__(self, waves: Waves) -> None:
-        self.waves = waves
-
-    def probe(self, store: ThermalSpinStore, values: np.ndarray) -> WaveProbe:
-        return WaveProbe(store.probe(values, copies=2), self.waves, of_overlap=True)
-
-    def estimates(self, estimator: Estimator) -> Entries:
-        uniform, wave = overlap_moment(estimator, "overlap2"), power(estimator, "wave")
-        return length_entries(estimator, "overlap", self.waves.side, uniform, wave, "wave")
+            source = "order parameter" if order.has_own_weights else "spins"
+            source += ", connected" if spins.has_field else ""
+            uniform = Moments(estimator, spins, order.has_own_weights).power()
+        unit = order.largest_weight**2
+        wave = as_power(estimator, formed(estimator, spins, "wave_power").times(1 / unit), "wave", sites).times(unit)
+        return length_entries(estimator, source, max(spins.model.shape), uniform, wave, *self.names)
 
 
 def observable(spins: SpinFamily, copies: int) -> Observable | None:
-    waves = longest_waves(spins.graph, spins.model.shape)
-    if not waves.side:
-        return None
-    if spins.is_ferro:
-        return SpinWave(spins, waves)
-    return OverlapWave(waves) if copies > 1 and not spins.has_field else None
+    vectors = longest_waves(spins.model.shape, spins.order.wave_vector)
+    is_measurable = spins.order.kind != "overlap" or (copies > 1 and not spins.has_field)
+    return Wave(spins, vectors) if vectors and is_measurable else None
