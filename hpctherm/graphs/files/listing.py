@@ -20,7 +20,7 @@ from hpctherm.graphs.ising import MAX_COEFFICIENT, MAX_SPINS
 log = logging.getLogger("hpctherm")
 
 LONGEST_PASSAGE = 1 << 18  # Characters read at a time, and the longest line.
-FIRST_PASSAGE = 256  # Starting small keeps the slow reading of a header to a few lines.
+FIRST_PASSAGE = 16  # Starting small keeps the slow reading of a header to a few lines.
 MAX_TITLES = 20  # After so many lines of words, the file is taken to be of another kind.
 MAX_HEADERS = 10_000  # An orlib file has one for each problem. More must be lines of data that lack a number.
 BYTES_PER_LINE = 200  # At the peak, while a model is built.
@@ -202,7 +202,7 @@ def passages_of(path: Path) -> Iterator[str]:
                         f"{path} has a line of over {len(rest):,} characters; expected lines of `i j weight`"
                     )
                 yield passage + rest
-                size = min(4 * size, LONGEST_PASSAGE)
+                size = min(32 * size, LONGEST_PASSAGE)
 
 
 def read_listing(path: Path) -> Listing:
