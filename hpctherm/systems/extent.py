@@ -10,8 +10,6 @@ DENSITY_DROP = 2.0  # A Gaussian base density has fallen so far at two standard 
 FAR = 1e4  # Times the distance that replicas have wandered.
 PROBES = np.array([-1.0, -0.73, -0.31, 0.17, 0.59, 0.89])  # Uneven, so that they do not fall in step with a period.
 ROUNDING = 1e-6  # Relative changes below this count as none.
-ROOM = 10  # Times the distance that replicas have wandered.
-HARDLY = 0.3  # A change of ln of the base density, or of the energy in units of its spread.
 FLAT_GROWTH = 10  # Along a free coordinate, values far out vary at most this many times as much as those nearby.
 
 
@@ -42,18 +40,6 @@ def domain_reach(system: System) -> np.ndarray:
         return 2 * DISTANCES[inside] if outside < len(DISTANCES) else max(abs(start[index]), 1.0)
 
     return np.array([max(reach(index, -1), reach(index, 1)) for index in range(len(start))])
-
-
-def has_room(system: System, index: int, wandered: float, energy_spread: float) -> bool:
-    """Return whether a coordinate could go far beyond where replicas have been, at hardly any cost."""
-    x = system.start.ravel()
-    points = [x + shift * wandered * (np.arange(len(x)) == index) for shift in (0, -ROOM, ROOM)]
-    try:
-        if not np.ptp([log_density_at(system, point) for point in points]) < HARDLY:
-            return False
-        return bool(np.ptp([energy_of(system, point) for point in points]) < HARDLY * energy_spread)
-    except (ArithmeticError, IndexError, ValueError):  # The functions may fail, or be NaN, so far out.
-        return False
 
 
 def is_free(system: System, index: int, wandered: float) -> bool:

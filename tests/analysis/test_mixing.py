@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 from helpers import lattice, temper
 
-import hpctherm
 from hpctherm.analysis.mixing import slow_numbers
-from hpctherm.systems.extent import has_room
 
 
 def traces(rng, memory):
@@ -34,10 +32,3 @@ def test_frozen_copies_that_trade_clusters_do_not_pass_for_mixing(beta_min, mixe
     model = lattice(4, periodic=False, field=-0.0441)
     result = temper(model, beta_min=beta_min, beta_max=40, copies=3, clusters="houdayer")
     assert next(check.passed for check in result.checks if check.name == "mixing") == mixes
-
-
-def test_a_coordinate_has_room_only_while_its_energy_hardly_changes():
-    well = hpctherm.model({"model": {"kind": "well", "dimension": 2}, "wang_landau": {"steps": 1e5}})
-    assert has_room(well, 0, wandered=1e-4, energy_spread=0.3)
-    assert not has_room(well, 0, wandered=0.05, energy_spread=0.3)
-    assert not has_room(well, 0, wandered=1.0, energy_spread=1e9)  # That is beyond the domain.

@@ -15,9 +15,9 @@ from hpctherm.methods.wang_landau.estimates.density import STATES_BEYOND, Densit
 from hpctherm.methods.wang_landau.estimates.verdict import listed
 from hpctherm.methods.wang_landau.family import Cells, Observable, Opening, Search, Transitions
 from hpctherm.methods.wang_landau.state import Gathered
-from hpctherm.systems.extent import has_room
 from hpctherm.systems.family import SystemFamily, SystemStore
 from hpctherm.systems.flat import regrid, results
+from hpctherm.systems.flat.creeping import creeping
 from hpctherm.systems.flat.opening import FEW_BINS, grid_for, levels_of, refined
 from hpctherm.systems.flat.outskirts import with_outskirts
 from hpctherm.systems.flat.state import CellState
@@ -164,7 +164,7 @@ class FlatSystem(SystemFamily):
         return Check("mixing", False, f"walkers keep their coordinate {index} for much of the run; {remedy}")
 
     def stuck(self, traces: Traces) -> int | None:
-        """Return a coordinate that walkers forget far more slowly than their energy, if there is one.
+        """Return a coordinate that walkers forget far more slowly than their energy, or that creeps, if there is one.
 
         Each group of walkers is independent, so the errors allow for the time that it takes to cross the range.
         """
@@ -173,10 +173,8 @@ class FlatSystem(SystemFamily):
             return None
         coordinates, energies = trace[..., :-1], trace[..., -1]
         flags = stuck_numbers(coordinates, pace_of(energies))
-        # One that diffuses no more slowly than the energy may still have seen only a sliver of its range.
         with self.model.blame(), np.errstate(all="ignore"):
-            for index in np.flatnonzero(stuck_numbers(coordinates) & ~flags).tolist():
-                flags[index] = has_room(self.model, index, coordinates[..., index].std(), energies.std())
+            flags |= creeping(self.model, coordinates, energies.std())
         return self.confined(trace, flags)
 
 
