@@ -123,10 +123,12 @@ def check(path: Path, overrides: tuple[str, ...]) -> None:
     from hpctherm.job.reading import read_jobs
     from hpctherm.runtime.build import build_method
     from hpctherm.runtime.checkpoints import flatten
+    from hpctherm.runtime.memory import require_room_for_all
 
     with ranks() as team:
         for job in team.everywhere(lambda: read_jobs(path, overrides)):
             method = team.everywhere(functools.partial(build_method, job, job.seed or 0, team))
+            require_room_for_all(method, team)
             plan = method.plan()
             lines = [f"{key} = {json.dumps(value)}" for key, value in flatten(job.resolved()).items()]
             lines += ["", f"model: {method.family.model.describe()}", f"kernel: {plan.kernel}"]

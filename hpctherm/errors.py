@@ -11,6 +11,7 @@ import psutil
 
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+CGROUP_WORDS = "the cgroup's limit (SLURM's --mem, or a container's)"
 TRIFLE = 2**20  # Bytes. So few are granted unasked, since reading the limits would slow a tiny job down.
 
 
@@ -41,8 +42,8 @@ def memory_limits() -> Iterator[tuple[int, str]]:
     yield psutil.virtual_memory().total, "there is"
     used = memory_at_first()
     now = psutil.Process().memory_info()
-    for limit in cgroup_limits():
-        yield limit - min(used.rss, now.rss), "the cgroup's limit (SLURM's --mem, or a container's) leaves"
+    for _, limit in cgroup_limits():
+        yield limit - min(used.rss, now.rss), f"{CGROUP_WORDS} leaves"
     for kind, field, flag in (resource.RLIMIT_AS, "vms", "-v"), (resource.RLIMIT_DATA, "data", "-d"):
         if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
             yield limit - min(getattr(used, field, 0), getattr(now, field, 0)), f"ulimit {flag} leaves"
@@ -54,14 +55,14 @@ def memory_at_first() -> Any:
     return psutil.Process().memory_info()
 
 
-def cgroup_limits() -> Iterator[int]:
-    """Yield the limits of this process's cgroup and of its ancestors, in versions 1 and 2."""
+def cgroup_limits() -> Iterator[tuple[int, int]]:
+    """Yield a number that identifies this process's cgroup, and its limit; then its ancestors'. In versions 1 and 2."""
     lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
     for _, controllers, group in (line.split(":", 2) for line in lines):
         if controllers and "memory" not in controllers.split(","):
             continue
         own = Path(group.lstrip("/"))
         for folder in own, *own.parents:
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            path = CGROUP_ROOT / controllers / folder / ("memory.limit_in_bytes" if controllers else "memory.max")
             with contextlib.suppress(OSError, ValueError):  # A container hides the outer folders. "max" is no limit.
-                yield int((CGROUP_ROOT / controllers / folder / name).read_text())
+                yield path.parent.stat().st_ino, int(path.read_text())

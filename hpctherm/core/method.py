@@ -9,7 +9,8 @@ from hpctherm.core.state import Arrays
 
 class Plan(NamedTuple):
     kernel: str
-    memory: float  # Bytes, on the rank that needs most.
+    memory: float  # Bytes, on rank 0, which needs most.
+    memory_elsewhere: float  # On each other rank, on average.
     ranks: int  # How many can be kept busy.
     notes: list[str]
     parts: str  # What it needs more of, to keep more ranks busy.

@@ -18,6 +18,7 @@ from hpctherm.runtime.build import build_method, build_model
 from hpctherm.runtime.checkpoints import Checkpoints, InMemory, Keeper, flatten
 from hpctherm.runtime.driver import carry_through
 from hpctherm.runtime.launcher import world
+from hpctherm.runtime.memory import require_room_for_all
 from hpctherm.runtime.progress import speaking
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
@@ -123,6 +124,7 @@ def prepare(job: Job, team: Ranks) -> Keeper:
     output = team.everywhere(lambda: Output(job.output) if job.output else None)
     seed = team.at_root(lambda: choose_seed(job.seed, output))
     method = team.everywhere(lambda: build_method(job, seed, team))
+    require_room_for_all(method, team)
     settings = job.resolved()
     keeper = Checkpoints(settings, seed, method, output, team) if output else InMemory(settings, seed, method, team)
     team.agree({"the model": keeper.fingerprint})

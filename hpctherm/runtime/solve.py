@@ -20,6 +20,7 @@ from hpctherm.methods.search.sampler import Goal, Search
 from hpctherm.runtime import signals
 from hpctherm.runtime.checkpoints import Checkpoints
 from hpctherm.runtime.driver import carry_through
+from hpctherm.runtime.memory import require_room_for_all
 from hpctherm.runtime.run import choose_seed, raise_if_cancelled, session
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
@@ -127,6 +128,7 @@ def conduct(model: Ising, goal: Goal, copies: int, seed: int | None, path: FileP
     output = team.everywhere(lambda: Output(Path(path)) if path else None)
     chosen, timer = team.at_root(lambda: (choose_seed(seed, output), Timer(Checkpoint(), time.monotonic())))
     search = team.everywhere(lambda: Search(SearchSpins(model, copies), goal, copies, chosen, team))
+    require_room_for_all(search, team)
     settings = {} if goal.target is None else {"target": float(goal.target)}
     checkpoints = Checkpoints(settings, chosen, search, output, team) if output else None
     return search, carry_through(search, team, timer, checkpoints)

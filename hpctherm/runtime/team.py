@@ -111,6 +111,10 @@ class Ranks:
             self.comm.Allreduce(self.mpi.IN_PLACE, result, self.mpi.MAX)
         return result
 
+    def gathered(self, value: Value) -> list[Value]:
+        """Return every rank's value on rank 0, and none on the others."""
+        return [value] if self.size == 1 else self.comm.gather(value) or []
+
     def collect(self, shape: tuple[int, ...], pieces: Iterable[tuple[Any, Arrays]]) -> Arrays:
         if self.rank:
             self.comm.send(list(pieces), 0)

@@ -12,6 +12,7 @@ from helpers import BIN, ROOT, assert_identical, lattice, long, random_graph
 from systems_used import bowl
 
 import hpctherm
+from hpctherm.runtime import memory
 
 LADDER = {"beta_min": 0.2, "beta_max": 1.5, "rungs": 7, "warmup": 200, "sweeps": 150}
 WELL = {"kind": "well", "dimension": 25}
@@ -63,7 +64,7 @@ def test_the_mpi_tests_pass_and_none_is_skipped(ranks, jobs, references):
         env=os.environ | {"ONE_RANK_RESULTS": str(references)},
     )
     assert finished.returncode == 0, finished.stdout[-3000:] + finished.stderr[-3000:]
-    assert re.findall(r"(\d+) passed", finished.stdout) == [str(len(jobs) + 1)] * ranks
+    assert re.findall(r"(\d+) passed", finished.stdout) == [str(len(jobs) + 2)] * ranks
     assert "skipped" not in finished.stdout
 
 
@@ -81,3 +82,10 @@ def test_the_result_is_that_of_one_rank(name):
 def test_bad_input_is_raised_on_every_rank():
     with pytest.raises(hpctherm.InputError, match="nearest energy"):
         hpctherm.run({"model": lattice(8, 8), "wang_landau": {"steps": 1, "energy_max": -500}})
+
+
+@pytest.mark.mpi(min_size=2)
+def test_ranks_that_overfill_their_cgroup_together_are_refused(monkeypatch):
+    monkeypatch.setattr(memory, "cgroup_limits", lambda: [(1, 10**7)])
+    with pytest.raises(hpctherm.InputError, match="together, and the cgroup's limit"):
+        hpctherm.run(JOBS["seven rungs"])

@@ -13,6 +13,7 @@ from helpers import BIN, cli, random_graph
 import hpctherm
 from hpctherm import InputError, errors
 from hpctherm.runtime import allocation, launcher
+from hpctherm.runtime.memory import Claim, Pool, require_room
 from hpctherm.runtime.timing import Timer
 
 FARM = """
@@ -128,6 +129,17 @@ def test_the_memory_guard_sees_the_cgroup_and_its_ancestors(own, limits, monkeyp
         Path(name).write_text(f"{limit}\n")
     with pytest.raises(InputError, match="cgroup"):
         errors.require_memory(2**21, "this")
+
+
+def test_the_memory_guard_adds_up_the_ranks_of_a_node_and_of_a_cgroup():
+    def claims(*pools):
+        return [Claim(0.6e9, {pool}) for pool in pools]
+
+    require_room(claims(Pool("a", None, 10**9), Pool("b", None, 10**9), Pool("a", 1, 10**9), Pool("a", 2, 10**9)))
+    with pytest.raises(InputError, match=r"2 ranks on b would need 1\.2 GB .* there is 1 GB"):
+        require_room(claims(Pool("a", None, 10**9), *[Pool("b", None, 10**9)] * 2))
+    with pytest.raises(InputError, match="cgroup"):
+        require_room(claims(*[Pool("a", 1, 10**9)] * 2))
 
 
 def test_the_memory_guard_sees_ulimit():

@@ -20,8 +20,8 @@ RARE_STATE_BYTES = 150  # For each point of the series that is searched for rare
 RARE_STATE_POINTS = 2**19  # of which there are about so many at most.
 
 
-def peak_memory(family: LadderFamily, rungs: int, copies: int, share: float) -> float:
-    """Return the bytes that rank 0 needs while it saves, if it holds this share of the slots."""
+def peak_memory(family: LadderFamily, rungs: int, copies: int, share: float) -> tuple[float, float]:
+    """Return the bytes that a rank needs to run this share of the slots, and those that rank 0 needs while it saves."""
     slots, sizes = rungs * copies * family.samples, Sizes.of(family, rungs, copies)
     by_rung = 8 * sizes.bins * sizes.rows + 4 * sizes.histogram_bins * sizes.histogram_classes
     traced = trace.MOMENTS * (family.trace_bytes + 4)
@@ -30,7 +30,7 @@ def peak_memory(family: LadderFamily, rungs: int, copies: int, share: float) -> 
     blocks = len(family.widths(math.ceil(family.samples * share), rungs * copies))
     running = family.memory(slots * share, blocks) + slots * share * by_slot
     saving = SAVING_COPIES * slots * (family.packed_size + by_slot)
-    return running + saving + RARE_STATE_BYTES * min(slots * sizes.points, RARE_STATE_POINTS)
+    return running, running + saving + RARE_STATE_BYTES * min(slots * sizes.points, RARE_STATE_POINTS)
 
 
 def plan_ladder(family: LadderFamily, grid: Grid, copies: int, swap_every: int, ranks: int, expected: int = 0) -> Plan:
@@ -38,10 +38,10 @@ def plan_ladder(family: LadderFamily, grid: Grid, copies: int, swap_every: int, 
     slots = grid.rungs * copies * family.samples
     most_ranks = len(grid.betas) * -(-family.samples // family.sample_group)
     share = 1 / min(ranks, most_ranks)
-    memory = peak_memory(family, grid.rungs, copies, share)
+    running, memory = peak_memory(family, grid.rungs, copies, share)
     require_memory(memory, f"{grid.rungs:,} rungs x {copies:,} copies x {family.samples:,} samples of this model")
     if expected > len(grid.betas):
-        memory = peak_memory(family, expected * len(grid.scales), copies, share)
+        running, memory = peak_memory(family, expected * len(grid.scales), copies, share)
 
     sweep = max(slots * share, 64) * max(family.size, 32) * family.update_cost  # Vectors are never less full.
     longest = max(int(LONGEST_ROUND / sweep), USUAL_ROUND)
@@ -54,4 +54,6 @@ def plan_ladder(family: LadderFamily, grid: Grid, copies: int, swap_every: int, 
     if len(grid.scales) > 1 and not family.has_field:
         notes.append("without a field term only beta * scale matters, so the scales add nothing to the ladder")
     busy_ranks = int(np.clip(slots // family.slots_per_rank, 1, most_ranks))
-    return Plan(family.kernel, memory, busy_ranks, notes, "rungs, copies or samples")
+    return Plan(
+        family.kernel, memory, running * min(most_ranks / ranks, 1), busy_ranks, notes, "rungs, copies or samples"
+    )

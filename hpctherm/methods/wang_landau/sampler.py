@@ -75,7 +75,9 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
             memory += costs.bin_memory(family, self.whole(bins), windows, self.overlap(windows))
             require_memory(memory, f"{what}, in {len(bins):,} bins,")
         most = self.team.size if family.bins is None else max(len(family.bins) // LEVELS_A_WINDOW, 1)
-        return Plan(family.kernel, memory, settings.windows or min(most, MOST_WINDOWS), family.notes, "windows")
+        elsewhere = family.model_bytes + (memory - family.model_bytes) / (costs.COPIES * self.team.size)
+        busy_ranks = settings.windows or min(most, MOST_WINDOWS)
+        return Plan(family.kernel, memory, elsewhere, busy_ranks, family.notes, "windows")
 
     @property
     def survey_seed(self) -> int:
