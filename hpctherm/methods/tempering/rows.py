@@ -1,6 +1,6 @@
 """Rows: the named sums that a ladder keeps. They are saved by name, so a new one needs no migration."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ class Row(NamedTuple):
     copies: int = 1  # So many successive copies go into one value.
     is_costly: bool = False  # Whether it is measured only about every `costly_sweeps` of the family.
     in_series: bool = False  # Whether its time series is kept too, which gives it values between the rungs.
-    from_series: tuple[str, Callable[[np.ndarray], np.ndarray]] | None = None  # A function of a row that is.
     levels: int = 0  # For a histogram: how many even values it takes from -1 to 1. One row of a job may have one.
 
 

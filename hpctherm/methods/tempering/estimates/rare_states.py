@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpctherm.analysis.formulas import DERIVED_ROWS
 from hpctherm.methods.tempering.estimates.record import Record
 from hpctherm.methods.tempering.ladder import DEAD_RATE
 
@@ -45,11 +46,10 @@ class RareStates:
         rung, sample, _ = np.nonzero(chosen)
         energy, *observed = series[chosen].T
         energy = energy + record.reference[rung, sample] - record.reference[rung + step, sample]
-        moments = {"energy": energy, "energy2": energy**2} | dict(zip(record.dense_rows, observed, strict=True))
-        for name, row in record.rows.items():
-            if row.from_series and row.from_series[0] in moments:
-                source, formula = row.from_series
-                moments[name] = formula(moments[source])
+        moments = {"energy": energy} | dict(zip(record.dense_rows, observed, strict=True))
+        for name, (sources, formula) in DERIVED_ROWS.items():
+            if name in record.rows and moments.keys() >= set(sources):
+                moments[name] = formula(*(moments[source] for source in sources))
         target = (rung + step) * record.samples + sample
         return Sightings(target, np.exp(log_weights[chosen]) / series.shape[2], moments)
 

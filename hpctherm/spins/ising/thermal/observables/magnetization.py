@@ -25,13 +25,8 @@ M, SIZE, SQUARE, FOURTH, CUBE = (
     "magnetization4",
     "magnetization3",
 )
-ROWS = (
-    Row(M, in_series=True),
-    Row(SIZE, from_series=(M, np.abs)),
-    Row(SQUARE, from_series=(M, np.square)),
-    Row(FOURTH, from_series=(SQUARE, np.square)),
-)
-ROW_IN_FIELD = Row(CUBE, from_series=(M, lambda total: total * total * total))
+ROWS = Row(M, in_series=True), Row(SIZE), Row(SQUARE), Row(FOURTH)
+ROW_IN_FIELD = Row(CUBE)
 
 
 class MagnetizationProbe(NamedTuple):
