@@ -10,13 +10,16 @@ import pytest
 from click.testing import CliRunner
 from helpers import long
 from validation import __main__ as command
-from validation import running, summary
-from validation.compare import Tally, deviations
-from validation.draw_spins import cells, subject_of
+from validation import draw_lattices, judge_spins, running, summary
+from validation.compare import Comparison, Tally, deviations
+from validation.distributions import could_give
+from validation.draw_spins import subject_of
 from validation.enumeration import Enumerated
 from validation.jobs import Job
+from validation.lattices import Cell, hypercubic
+from validation.mean_field import Grouped
 from validation.spectrum import Exact
-from validation.spins import Spins, lattice_bonds
+from validation.spins import Order, Spins
 from validation.systems import Gaussian, Well
 from validation.transfer import Transferred
 
@@ -34,8 +37,8 @@ def drawn(family):
 
 
 def spins(kind, shape, field=0.0):
-    bonds = lattice_bonds(shape)
-    return Spins([kind(bonds, np.ones(len(bonds)), np.full(math.prod(shape), field))], shape, cells(shape))
+    bonds, positions = hypercubic(shape)
+    return Spins([kind(bonds, np.ones(len(bonds)), np.full(math.prod(shape), field))], shape, positions)
 
 
 def ring_job(method):
@@ -47,12 +50,13 @@ def ring_job(method):
 
 
 def shares_kernels(job):
-    """Of the lattices, take square ones with whole terms. Each other kind would cost another compilation."""
+    """Of the lattices, take whole ones with unit terms. Each other kind would cost another compilation."""
     table = job.subject.table
     if table["kind"] != "lattice":
         return True
-    is_square = len(table["shape"]) == 2 and table["periodic"] and "geometry" not in table
-    is_whole = table["couplings"] != "gaussian" and table.get("field", 0) in (0, 1, -1)
+    sample = job.subject.exact.samples[0]
+    is_square = table["geometry"] == "hypercubic" and np.array_equal(np.unique(np.bincount(sample.bonds.ravel())), [4])
+    is_whole = np.all(np.abs(sample.couplings) == 1) and table.get("field", 0) in (0, 1, -1)
     return is_square and is_whole and "clusters" not in job.settings
 
 
@@ -141,6 +145,61 @@ def test_transfer_matrices_agree_with_enumeration(field):
         found = (transferred | transferred_ratios)[name].value
         # At beta = 0 the correlation length is the square root of a rounding error.
         np.testing.assert_allclose(found, answer.value, rtol=1e-6, atol=1e-7, err_msg=name)
+
+
+@pytest.mark.parametrize(("turned", "field"), [(0, 0.0), (0, 0.3), (1, 0.0)])
+def test_two_groups_agree_with_enumeration(turned, field):
+    signs, bonds = np.array([1.0, 1, -1, 1, -1, -1, 1, 1]), np.array(list(itertools.combinations(range(8), 2)))
+    terms = bonds, 0.2 * signs[bonds].prod(axis=1) ** turned, field * signs, np.arange(8) != 2
+    order = Order("weights", signs if turned or field else np.ones(8))
+    rungs = np.array([0.0, 0.4, 3.0]), np.array([1.0, 0.5, 1.0])
+    ((listed,), _), ((grouped,), _) = (
+        Spins([kind(*terms)], order=order).thermal(*rungs, copies=4) for kind in (Enumerated, Grouped)
+    )
+    for name, answer in listed.items():
+        np.testing.assert_allclose(grouped[name].value, answer.value, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "axes", "neighbours"),
+    [
+        ("hypercubic", 3, [6, 12, 8]),
+        ("triangular", 2, [6, 6, 6]),
+        ("honeycomb", 2, [3, 6, 3]),
+        ("kagome", 2, [4, 4, 6]),
+        ("bcc", 3, [8, 6, 12]),
+        ("fcc", 3, [12, 6, 24]),
+        ("diamond", 3, [4, 12, 12]),
+        ("pyrochlore", 3, [6, 12, 12]),
+    ],
+)
+def test_the_lattices_have_the_textbook_s_neighbours(geometry, axes, neighbours):
+    cell, shape = Cell.named(geometry, axes), [4] * axes
+    table = {"kind": "lattice", "geometry": geometry, "shape": shape, "periodic": True, "couplings": [1, 2, 3]}
+    shells = cell.shells(3)[1]
+    bonds, shell_of_bond = draw_lattices.checked_bonds(table, cell, shells)
+    for shell, count in enumerate(neighbours):
+        assert set(np.bincount(bonds[shell_of_bond == shell].ravel())) == {count}
+    with pytest.raises(AssertionError, match="wrong bonds"):
+        draw_lattices.checked_bonds(table, cell, shells[::-1])
+
+
+@pytest.mark.parametrize("family", ["lattice", "samples", "network", "set"])
+def test_drawn_models_have_the_bonds_and_terms_that_their_jobs_ask_for(family):
+    """Drawing a job checks hpctherm's model, and needs no kernel."""
+    for job in itertools.islice(drawn(family), 25):
+        comparison, model = Comparison(passed=True), hpctherm.model(job.runnable(Path(job.name)))
+        judge_spins.check_export(comparison, model, job.subject.exact, job.stream("export"))
+        assert not comparison.failures, job.text
+
+
+def test_values_from_another_distribution_are_caught():
+    values = np.random.default_rng(SEED).normal(size=2000)
+    assert could_give("gaussian", values) and could_give("pm", np.sign(values))
+    assert not could_give({"kind": "gaussian", "width": 2}, values)
+    assert not could_give({"kind": "uniform", "low": -2, "high": 2}, values)
+    assert not could_give({"kind": "pm", "p": 0.6}, np.sign(values))
+    assert not could_give(1, np.sign(values))
 
 
 @pytest.mark.parametrize("dimension", [1, 2, 5])

@@ -13,7 +13,7 @@ import click
 from tqdm import tqdm
 
 from validation import false_alarms, summary
-from validation.jobs import FAMILIES, METHODS, Job
+from validation.jobs import FAMILIES, METHODS, ONLY_TEMPERED, Job
 from validation.running import run_jobs
 
 ROOT = Path(__file__).parents[2]
@@ -61,8 +61,8 @@ def main(seed, systems_seed, count, processes, only, families, method, keep, sou
         systems_seed = seed
     if sound_runs:
         sys.exit(not false_alarms.are_rare(range(seed, seed + sound_runs), processes))
-    if method == "wang_landau" and set(families) == {"samples"}:
-        raise click.UsageError("Wang-Landau takes only one sample")
+    if method == "wang_landau" and families and set(families) <= ONLY_TEMPERED:
+        raise click.UsageError("these families are only tempered")
     print(f"--seed {seed} --systems-seed {systems_seed}", flush=True)
     drawn = (Job(seed, systems_seed, number) for number in only or itertools.count())
     matching = (job for job in drawn if job.family in (families or FAMILIES) and method in (None, job.method))
@@ -80,7 +80,7 @@ def main(seed, systems_seed, count, processes, only, families, method, keep, sou
                 tqdm.write(describe(job, outcome, keep))
                 sys.stdout.flush()
 
-    for table in summary.estimate_table, summary.family_table, summary.jobs_table:
+    for table in summary.estimate_table, summary.family_table, summary.kernel_table, summary.jobs_table:
         print(table(pairs), end="\n\n")
     objections = summary.objections(pairs)
     verdict = "FAILED: " + "; ".join(objections) if objections else "Passed"

@@ -24,18 +24,20 @@ def tempering(rng, subject, is_sensible):
     if fault == "cold start":
         hot = subject.melting * log_uniform(rng, 2, 100)
     cold = pick(rng, subject.freezing, subject.freezing, subject.melting) * log_uniform(rng, 0.5, pick(rng, 5, 5, 1000))
-    cold = max(cold, 2 * hot)
+    cold = max(min(cold, subject.coldest), 2 * hot)
     # Only from beta = 0 is a general system's ln Z absolute.
     zero_share = 0.35 if isinstance(exact, Spins) else 0.65
     from_zero = exact.has_volume and fault != "cold start" and rng.random() < zero_share
     settings |= ladder(rng, exact.size, rounded(hot), rounded(cold), from_zero, fault == "ladder")
     copies = min(pick(rng, 4, 4, 4, 4, 4, 1, 2, 3, 6, 8), subject.most_copies)
+    if subject.measure.get("order") == "overlap":
+        copies = max(copies, 2)
     if copies != 4:
         settings["copies"] = copies
     if rng.random() < 0.25:
         settings["swap_every"] = pick(rng, 2, 3, 10)
-    if isinstance(exact, Spins) and rng.random() < 0.2:
-        if exact.has_equal_couplings and not exact.has_field:
+    if isinstance(exact, Spins) and rng.random() < (0.4 if subject.takes_wolff else 0.2):
+        if subject.takes_wolff and rng.random() < 0.75:
             settings["clusters"] = "wolff"
         elif copies > 1:
             settings["clusters"] = "houdayer"

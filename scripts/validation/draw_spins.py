@@ -1,4 +1,4 @@
-"""Drawing Ising models: graphs in instance files, small lattices, and larger ferromagnets."""
+"""Drawing Ising models: graphs in instance files, and ferromagnets that are too large to list."""
 
 import functools
 import itertools
@@ -6,14 +6,12 @@ import math
 
 import numpy as np
 
-import hpctherm
 from validation.enumeration import Enumerated
-from validation.spins import Order, Spins, lattice_bonds
+from validation.lattices import hypercubic
+from validation.spins import Spins
 from validation.subject import Subject, log_uniform, pick, rounded
 from validation.transfer import Transferred
 
-SHAPES = [[4], [5], [7], [10], [13], [2, 2], [2, 3], [3, 3], [3, 3], [4, 2], [2, 5], [4, 3], [2, 2, 2], [2, 3, 2]]
-LARGEST_SHAPES = [[4, 4], [4, 4], [3, 5], [16], [2, 2, 2, 2]]
 # Shape, whether it is periodic, and whether two copies of it can be transferred together.
 LARGE_LATTICES = [
     ([24], True, True),
@@ -25,29 +23,26 @@ LARGE_LATTICES = [
     ([6, 4], True, False),
     ([8, 8], False, False),
 ]
-MOST_STATES = 1 << 15  # Of all samples together. It keeps the answers cheaper than the run.
-
-
-def cells(shape):
-    return np.array(list(np.ndindex(*shape)))
 
 
 def subject_of(table, spins, **others):
     """The melting beta is set by the site with the strongest couplings and field, in any sample."""
     strongest = 0.0
     for sample in spins.samples:
-        squares = np.bincount(sample.bonds.ravel(), np.repeat(sample.couplings**2, 2), spins.size) + sample.fields**2
+        squares = np.bincount(sample.bonds.ravel(), np.repeat(sample.couplings**2, 2), sample.size) + sample.fields**2
         strongest = max(strongest, math.sqrt(squares.max()))
-    terms = np.abs(np.concatenate([spins.samples[0].couplings, spins.samples[0].fields]))
+    terms = np.abs(np.concatenate([np.append(sample.couplings, sample.fields) for sample in spins.samples]))
     weakest = np.quantile(terms[terms > 0], 0.2)
-    return Subject(table, spins, 0.7 / strongest, float(1 / weakest), **others)
+    are_equal = len(np.unique(np.concatenate([sample.couplings for sample in spins.samples]))) == 1
+    takes_wolff = are_equal and not spins.has_field
+    return Subject(table, spins, 0.7 / strongest, float(1 / weakest), takes_wolff=takes_wolff, **others)
 
 
 def draw_bonds(rng, size):
     pairs = np.array(list(itertools.combinations(range(size), 2)))
     kind = pick(rng, "ring", "tree", "star", "sparse", "dense", "complete")
     if kind == "ring":
-        return lattice_bonds([size])
+        return hypercubic([size])[0]
     if kind == "tree":
         return np.array([(rng.integers(site), site) for site in range(1, size)])
     if kind == "star":
@@ -87,18 +82,23 @@ def draw_instance(rng, name, kinds):
     unit = pick(rng, 1.0, 10.0 ** rng.integers(-6, 7), log_uniform(rng, 1e-6, 1e6))
     sample = Enumerated(bonds, unit * couplings, unit * fields)
     form, sign = pick(rng, ("ising-minus", 1), ("ising-plus", -1))
-    terms = [*zip(bonds.tolist(), sample.couplings.tolist(), strict=True)]
-    terms += [((site, site), value) for site, value in enumerate(sample.fields.tolist()) if value]
-    lines = [f"{size} {len(terms)}"] + [f"{i + 1} {j + 1} {sign * value!r}" for (i, j), value in terms]
     table = {"kind": "file", "path": f"{name}.txt", "format": form}
-    return subject_of(table, Spins([sample]), files={table["path"]: "\n".join(lines) + "\n"})
+    files = {table["path"]: instance_text(sample, sign)}
+    return subject_of(table, Spins([sample]), files=files, features=["graph: from a file"])
 
 
-def draw_graph(rng, name):
+def instance_text(sample, sign):
+    terms = [*zip(sample.bonds.tolist(), sample.couplings.tolist(), strict=True)]
+    terms += [((site, site), value) for site, value in enumerate(sample.fields.tolist()) if value]
+    lines = [f"{sample.size} {len(terms)}"] + [f"{i + 1} {j + 1} {sign * value!r}" for (i, j), value in terms]
+    return "\n".join(lines) + "\n"
+
+
+def draw_graph(rng, name, may_be_many):
     return draw_instance(rng, name, ["equal", "signs", "whole", "decimal", "gaussian"])
 
 
-def draw_decades(rng, name):
+def draw_decades(rng, name, may_be_many):
     return draw_instance(rng, name, ["decades", "penalties"])
 
 
@@ -107,49 +107,17 @@ def draw_field(rng):
     return pick(rng, 0.0, 0.0, 0.0, size, size, -size)
 
 
-def lattice_subject(rng, shape, couplings, samples):
-    table = {"kind": "lattice", "shape": shape, "couplings": couplings, "periodic": bool(rng.random() < 0.75)}
-    triangular = len(shape) == 2 and rng.random() < 0.25
-    if triangular:
-        table["geometry"] = "triangular"
-    if field := draw_field(rng):
-        table["field"] = field
-    bonds = lattice_bonds(shape, table["periodic"], triangular)
-    drawn = [np.ones(len(bonds))]
-    if couplings != "ferro":
-        table |= {"samples": samples, "seed": int(rng.integers(1 << 31))}
-        model = hpctherm.model({"model": table, "tempering": {"betas": [0, 1]}})
-        pairs = np.sort(model.bonds, axis=1)
-        order = np.lexsort(pairs.T[::-1])
-        if not np.array_equal(pairs[order], bonds):
-            raise AssertionError(f"hpctherm.model has the wrong bonds for {table}")
-        drawn = [np.array(model.couplings_of(sample), float)[order] for sample in range(samples)]
-    fields = np.full(math.prod(shape), field)
-    order = Order("uniform" if couplings == "ferro" else "overlap")
-    return subject_of(table, Spins([Enumerated(bonds, each, fields) for each in drawn], shape, cells(shape), order))
-
-
-def draw_lattice(rng, name):
-    shape = pick(rng, *(LARGEST_SHAPES if rng.random() < 0.1 else SHAPES))
-    return lattice_subject(rng, shape, pick(rng, "ferro", "pm", "gaussian"), 1)
-
-
-def draw_samples(rng, name):
-    samples = pick(rng, 2, 3, 5, 8, 16, 16, 20, 70)
-    shape = pick(rng, *(shape for shape in SHAPES if samples << math.prod(shape) <= MOST_STATES))
-    return lattice_subject(rng, shape, pick(rng, "pm", "gaussian"), samples)
-
-
 @functools.cache
 def state_counts(shape, periodic):
-    bonds = lattice_bonds(shape, periodic)
+    bonds, _ = hypercubic(shape, periodic)
     return Transferred(bonds, np.ones(len(bonds)), np.zeros(math.prod(shape))).counts
 
 
-def draw_large(rng, name):
+def draw_large(rng, name, may_be_many):
     shape, periodic, has_overlaps = pick(rng, *LARGE_LATTICES)
     table = {"kind": "lattice", "shape": shape, "periodic": periodic, "field": draw_field(rng)}
-    bonds = lattice_bonds(shape, periodic)
+    bonds, positions = hypercubic(shape, periodic)
     sample = Transferred(bonds, np.ones(len(bonds)), np.full(math.prod(shape), table["field"]))
     sample.counts = state_counts(tuple(shape), periodic)
-    return subject_of(table, Spins([sample], shape, cells(shape)), most_copies=64 if has_overlaps else 1)
+    spins, most_copies = Spins([sample], shape, positions), 64 if has_overlaps else 1
+    return subject_of(table, spins, most_copies=most_copies, natural_order="uniform", features=["lattice: large"])

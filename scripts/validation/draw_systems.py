@@ -8,8 +8,8 @@ from importlib import resources
 import numpy as np
 from scipy import stats
 
+from validation.lattices import hypercubic
 from validation.sources import alloy, polymer
-from validation.spins import lattice_bonds
 from validation.subject import Subject, log_uniform, pick, rounded
 from validation.systems import Gaussian, Islands, Listed, Spring, Well
 
@@ -98,7 +98,7 @@ def draw_well(rng, member):
 
 def draw_potts(rng, member):
     shape, colours = pick(rng, ([3, 3], 3), ([2, 3], 5), ([7], 4), ([2, 2], 10), ([2, 2, 2], 3), ([3, 4], 2))
-    first, second = lattice_bonds(shape).T
+    first, second = hypercubic(shape)[0].T
     states = np.array(list(itertools.product(range(colours), repeat=math.prod(shape))))
     exact = Listed(states, lambda x: -np.count_nonzero(x[first] == x[second]), lambda x: x[0] == x[1], False)
     return Subject({"kind": "potts", "shape": shape, "states": colours}, exact, 0.5, 2.0)

@@ -1,23 +1,29 @@
 """Drawing job number K of a seed, and writing its files."""
 
 import json
+import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from validation import draw_settings, draw_spins
+from validation import draw_ensembles, draw_lattices, draw_sets, draw_settings, draw_spins
+from validation.draw_measure import add_measure
 from validation.draw_systems import POOL, pooled
 
 METHODS = {"tempering": draw_settings.tempering, "wang_landau": draw_settings.wang_landau}
 # Each family's way of drawing a model, and its share of all jobs. General systems have the rest.
 SPIN_FAMILIES = {
-    "graph": (draw_spins.draw_graph, 0.27),
-    "decades": (draw_spins.draw_decades, 0.14),
-    "lattice": (draw_spins.draw_lattice, 0.25),
-    "samples": (draw_spins.draw_samples, 0.06),
+    "graph": (draw_spins.draw_graph, 0.15),
+    "decades": (draw_spins.draw_decades, 0.1),
+    "lattice": (draw_lattices.draw_lattice, 0.24),
+    "samples": (draw_lattices.draw_samples, 0.11),
+    "network": (draw_ensembles.draw_network, 0.07),
+    "set": (draw_sets.draw_set, 0.07),
     "large": (draw_spins.draw_large, 0.03),
+    "dense": (draw_sets.draw_dense, 0.01),
 }
+ONLY_TEMPERED = {"samples", "dense"}
 FAMILIES = [*SPIN_FAMILIES, *POOL]
 SENSIBLE_SHARE = 0.7
 TEMPERING_SHARE = 0.55
@@ -33,6 +39,8 @@ def family_shares():
 def toml(value):
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {toml(each)}" for key, each in value.items()) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml, value)) + "]"
     return json.dumps(value)
 
 
@@ -57,7 +65,7 @@ class Job:
 
     @cached_property
     def method(self):
-        is_tempering = self.family == "samples" or self.stream("method").random() < TEMPERING_SHARE
+        is_tempering = self.family in ONLY_TEMPERED or self.stream("method").random() < TEMPERING_SHARE
         return "tempering" if is_tempering else "wang_landau"
 
     @cached_property
@@ -68,7 +76,10 @@ class Job:
     def subject(self):
         rng = self.stream("model")
         if self.family in SPIN_FAMILIES:
-            return SPIN_FAMILIES[self.family][0](rng, self.name)
+            subject = SPIN_FAMILIES[self.family][0](rng, self.name, may_be_many=self.method == "tempering")
+            if self.method == "tempering":
+                add_measure(self.stream("measure"), subject, self.name)
+            return subject
         return pooled(self.systems_seed, self.family, int(rng.integers(POOL[self.family][1])))
 
     @cached_property
@@ -80,8 +91,13 @@ class Job:
     @property
     def text(self):
         lines = [f"seed = {self.stream('run').integers(1 << 31)}", f'checkpoint = {{ wall_time = "{WALL_TIME}" }}']
-        for name, table in ("model", self.subject.table), (self.method, self.settings):
-            lines += ["", f"[{name}]", *(f"{key} = {toml(value)}" for key, value in table.items())]
+        for name, table in (
+            ("model", self.subject.table),
+            ("measure", self.subject.measure),
+            (self.method, self.settings),
+        ):
+            if table:
+                lines += ["", f"[{name}]", *(f"{key} = {toml(value)}" for key, value in table.items())]
         return "\n".join(lines) + "\n"
 
     def write(self, folder):
@@ -92,3 +108,13 @@ class Job:
         path = folder / f"{self.name}.toml"
         path.write_text(self.text)
         return path
+
+    def runnable(self, folder):
+        """Return what hpctherm is given: the job file, or for some models the same job as a dictionary."""
+        path = self.write(folder)
+        if self.subject.in_python is None:
+            return path
+        job = tomllib.loads(self.text) | {"model": self.subject.in_python}
+        if "function" in self.subject.measure:
+            job["measure"]["function"] = self.subject.exact.observables
+        return job

@@ -20,8 +20,10 @@ def judge(comparison, result, job, rng):
     copies = job.settings.get("copies", 4)
     samples, averages = exact_answers(exact, betas, scales, copies, is_absolute)
     answers = prefixed("samples", samples) | prefixed("results", averages)
+    if "structure_factor" in averages:
+        answers["structure_factor/value"] = averages["structure_factor"]
     if "overlap/width" in result:
-        answers["overlap/distribution"] = overlap_density(averages["overlap_chances"].value, result["overlap/width"])
+        answers["overlap/distribution"] = overlap_density(averages["overlap_chances"], result["overlap/width"])
     comparison.estimates(stored_estimates(result), answers)
 
     if comparison.passed:
@@ -78,6 +80,6 @@ def relative(ln_z, hottest):
 
 
 def overlap_density(chances, widths):
-    size = chances.shape[1] - 1
+    size = chances.value.shape[1] - 1
     members = np.rint(widths * size / 2).astype(int)
-    return Exact(np.add.reduceat(chances, np.cumsum(members) - members, axis=1) / widths, 1 / widths)
+    return Exact(*np.add.reduceat(chances, np.cumsum(members) - members, axis=2) / widths)

@@ -28,33 +28,42 @@ class Outcome:
     tallies: dict = field(default_factory=dict)  # By the name of the estimate.
     failures: list = field(default_factory=list)  # Pairs of a name and a message.
     seconds: float = 0.0
+    kernel: str = ""
+    features: list = field(default_factory=list)  # Of a model of spins.
 
 
-def judge(job, result):
+def judge(job, result, model=None):
     comparison = Comparison(result.passed)
+    if model:
+        judge_spins.check_export(comparison, model, job.subject.exact, job.stream("export"))
     if result.status == "finished":
         # Curves are also asked for where they must be NaN, and the warnings of that would bury the failures.
         with np.errstate(all="ignore"), contextlib.redirect_stderr(io.StringIO()):
             check_best(comparison, result, job.subject.exact)
             if job.method == "tempering" and isinstance(job.subject.exact, Spins):
-                judge_spins.adopt_choices(result, job.subject.exact)
+                judge_spins.check_description(comparison, result, job)
             JUDGES[job.method](comparison, result, job, job.stream("curves"))
     else:
         comparison.fail("run", f"is {result.status}, not finished")
     failed_checks = [check.name for check in result.checks if not check.passed]
-    return Outcome(job.number, result.passed, failed_checks, dict(comparison.tallies), comparison.failures)
+    outcome = Outcome(job.number, result.passed, failed_checks, dict(comparison.tallies), comparison.failures)
+    outcome.kernel, outcome.features = result.attributes["kernel"], job.subject.features
+    if "order/kind" in result:
+        outcome.features = [*outcome.features, f"order: {result['order/kind']}"]
+    return outcome
 
 
 def attempt(job, folder):
+    runnable = job.runnable(folder)
     try:
-        result = hpctherm.run(job.write(folder), quiet=True)
+        result = hpctherm.run(runnable, quiet=True)
     except hpctherm.HpcthermError as error:
         if job.subject.must_be_refused:
             return Outcome(job.number, passed=True)
         return Outcome(job.number, failures=[("refusal", str(error))])
     if job.subject.must_be_refused:
         return Outcome(job.number, failures=[("no refusal", "the energy is NaN in a region, yet the run went on")])
-    return judge(job, result)
+    return judge(job, result, hpctherm.model(runnable) if isinstance(job.subject.exact, Spins) else None)
 
 
 def run_job(job, scratch):

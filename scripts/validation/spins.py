@@ -1,6 +1,5 @@
 """The exact value of all that is measured of an Ising model."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,21 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from validation.spectrum import ROUNDING, Canonical, Exact
-
-
-def lattice_bonds(shape, periodic=True, triangular=False):
-    """Return the pairs of sites, which are numbered in C order. A periodic side of 2 joins its pairs twice."""
-    steps = list(np.eye(len(shape), dtype=int))
-    if triangular:
-        steps.append(np.array([1, 1]))
-    bonds = []
-    for place, step in itertools.product(np.ndindex(*shape), steps):
-        ahead = place + step
-        if periodic or np.all(ahead < shape):
-            pair = sorted(int(np.ravel_multi_index(each, shape, mode="wrap")) for each in (place, ahead))
-            if pair[0] != pair[1]:
-                bonds.append(pair)
-    return np.array(sorted(bonds))
 
 
 def length(uniform, wave, side):
@@ -75,10 +59,6 @@ class Spins:
         self.has_field = any(sample.fields.any() for sample in self.samples)
 
     @property
-    def has_equal_couplings(self):
-        return len(np.unique(np.concatenate([sample.couplings for sample in self.samples]))) == 1
-
-    @property
     def power(self):
         """The name of the order's mean square."""
         if self.order.kind != "overlap":
@@ -112,7 +92,7 @@ class Spins:
     def within(self, sample, canonical, copies):
         answers = canonical.answers() | self.magnetic(sample, canonical)
         if self.observables:
-            for number, values in enumerate(np.asarray(self.observables(sample.states), float)):
+            for number, values in enumerate(np.atleast_2d(np.array(self.observables(sample.states), float))):
                 answers[f"observable_{number}"] = Exact(canonical.weights @ values, np.abs(values).max())
         if not copies or (copies == 1 and not self.shape):
             return answers
@@ -167,10 +147,14 @@ class Spins:
 
     def of_two_copies(self, sample, canonical, whole, squared):
         first, second = sample.bonds.T
-        links = np.sum(whole[:, first, second] ** 2, axis=1) / len(first)
+        # Two copies of a sample without bonds differ on none, so their link overlap is 1.
+        links = 1 - np.sum(1 - whole[:, first, second] ** 2, axis=1) / max(len(first), 1)
         chances = sample.overlaps(canonical)[:, ::-1]
         overlap = np.linspace(-1, 1, sample.size + 1)
-        nearest = np.rint((overlap + 1) * self.size / 2)[:, None] == np.arange(self.size + 1)
+        # With vacancies, q counts at the nearest value that the full model has. Halfway between two, either is right.
+        distance = np.abs((overlap[:, None] + 1) * self.size / 2 - np.arange(self.size + 1))
+        is_halfway = np.isclose(distance, 0.5)
+        doubtful = chances @ is_halfway / 2
         return {
             "spin_glass_susceptibility": Exact(squared.sum(axis=(1, 2)) / sample.size, sample.size),
             "replicon": Exact(squared.mean(axis=(1, 2))),
@@ -178,5 +162,5 @@ class Spins:
             "overlap": Exact(chances @ overlap),
             "overlap2": Exact(chances @ overlap**2),
             "overlap4": Exact(chances @ overlap**4),
-            "overlap_chances": Exact(chances @ nearest),
+            "overlap_chances": Exact(chances @ ((distance < 0.5) & ~is_halfway) + doubtful, 1 + doubtful / ROUNDING),
         }

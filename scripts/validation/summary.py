@@ -10,6 +10,10 @@ from validation.compare import FAR, WRONG, Tally
 MOST_FAR = 0.002  # Of all estimates.
 FEWEST_PASSING = 0.9  # Of the jobs with default lengths, so that failing a check is no way out.
 TALLY_COLUMNS = ["estimates", "NaN", "RMS z", f"over {FAR}", f"over {WRONG}", "infinite"]
+# Words in a run's own name for its kernel, and the column that they stand for. The first that is found counts.
+SWEEPS = {"a bit": "bits", "local fields": "dense", "own graph": "own graphs"}
+SWEEPS |= {dtype: dtype for dtype in ("int8", "int16", "int32", "float32", "float64")}
+MOVES = ["Wolff", "Houdayer"]
 EXAMPLES = 12  # Job numbers shown for each kind of failure.
 
 
@@ -57,6 +61,26 @@ def estimate_table(pairs):
             tallies[job.method, name] += tally
     rows = [[*key, *tally_cells(tally)] for key, tally in sorted(tallies.items())]
     return tabulate(rows, ["method", "estimate", *TALLY_COLUMNS], disable_numparse=True)
+
+
+def kernel_columns(job, outcome):
+    """Return the columns in which a run counts: that of its sweep, and that of any cluster move."""
+    if job.method == "wang_landau":
+        return ["Wang-Landau"]
+    return [next(column for words, column in SWEEPS.items() if words in outcome.kernel)] + [
+        move for move in MOVES if move in outcome.kernel
+    ]
+
+
+def kernel_table(pairs):
+    """Count the runs of spins that passed their checks and were found right, so that an untried pair shows."""
+    counts = defaultdict(Counter)
+    for job, outcome in pairs:
+        for feature in outcome.features:
+            counts[feature].update(kernel_columns(job, outcome) if outcome.passed and not outcome.failures else [])
+    columns = [*SWEEPS.values(), *MOVES, "Wang-Landau"]
+    rows = [[feature, *(found[column] or "." for column in columns)] for feature, found in sorted(counts.items())]
+    return tabulate(rows, ["passing runs", *columns], disable_numparse=True)
 
 
 def jobs_table(pairs):
