@@ -167,13 +167,22 @@ class Ladder:
         """Binder's ratio is NaN on a frozen rung. The curve that leads there is tied to the hotter rung alone."""
         return formula.denominator is not None and bool(np.isnan(self.estimates[name][0].value[self.rungs[colder]]))
 
+    def allowances(self, betas: np.ndarray, count: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """Return what events that a series lacks may add to each error: of most estimates, and of the order's."""
+        weight = np.abs(self.result.get("order/weights", 1.0)).max()
+        of_order = self.excitations._replace(flipped=weight * self.excitations.flipped).allowances(betas, count)
+        of_order["order_abs"] = of_order["magnetization_abs"]
+        of_order["order_susceptibility"] = of_order["susceptibility"]
+        of_order["order2"] = of_order["second_moment"] / self.sites.min() ** 2.0
+        return self.excitations.allowances(betas, count), of_order
+
     def bends(self, source: Source, colder: int, gap: Gap) -> tuple[dict[str, Bend], np.ndarray]:
         """Return the bend of each estimate of a source, NaN where too few points count, and the concentration."""
         table, betas = self.formulas[source], np.append(gap.ends, gap.betas)
         rows = list(dict.fromkeys(row for formula in table.values() for row in formula.rows if row != "ln_z"))
         points = (self.copies + 1 - source.copies) * self.points[source.group]  # Of one rung and sample.
         # Only hotter rungs see a rare excitation more often than these betas do.
-        unseen = self.excitations.allowances(gap.betas, points * min(colder, 1 + FURTHER_RUNGS))
+        of_spins, of_order = self.allowances(gap.betas, points * min(colder, 1 + FURTHER_RUNGS))
         at_once = self.samples_at_once(source, len(rows) + len(betas))
         parts, effective, sags = defaultdict(list), [], []
         for samples in (slice(first, first + at_once) for first in range(0, self.samples, at_once)):
@@ -181,6 +190,7 @@ class Ladder:
             effective.append(counts[2:])
             sags.append(gap.log_concentration(means["ln_z"][0]))
             for name, formula in table.items():
+                unseen = of_order if name.startswith("order") else of_spins
                 series = formula.evaluate(betas[:, None], self.sites[samples], *map(means.__getitem__, formula.rows))
                 if formula.denominator and self.hangs_on_hotter(name, formula, colder):
                     second = formula.denominator.of_means(*map(means.__getitem__, formula.denominator.rows))

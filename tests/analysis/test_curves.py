@@ -43,6 +43,16 @@ def test_every_curve_runs_into_the_value_and_the_error_of_each_rung(more):
             assert np.isnan(curve[3:]).all()
 
 
+@pytest.mark.parametrize("field", [0, 0.3])
+def test_an_order_of_equal_weights_has_the_errors_of_the_magnetisation_down_to_frozen_rungs(field):
+    job = {"seed": 1, "model": lattice(SIDE, SIDE, field=field), "measure": {"order": {"weights": [8] * SIDE**2}}}
+    result = hpctherm.run(job | {"tempering": {"betas": [0.1, 0.3, 0.5, 0.8, 1.3, 2.5], "sweeps": 5000}}, quiet=True)
+    curves = result.thermodynamics(1 / np.append(result.beta, np.geomspace(0.2, 2.4, 12)))
+    twins = {"abs": ("magnetization_abs", 8), "susceptibility": ("susceptibility", 64), "binder": ("binder", 1)}
+    for name, (twin, factor) in twins.items():
+        np.testing.assert_allclose(curves[f"order_{name}"], factor * np.array(curves[twin]), 1e-4, err_msg=name)
+
+
 def test_a_gap_that_cannot_be_bridged_is_nan():
     result = temper(lattice(16, 16), betas=[0.1, 0.12, 0.7], sweeps=5000)
     assert np.isfinite(result.thermodynamics([1 / 0.11, 1 / 0.42])["energy"].value).tolist() == [True, False]
