@@ -101,4 +101,5 @@ class Survey:
             degree=0 if union else self.degree,
             means=means,
             squares=squares,
+            presence=float(np.mean(self.counts)) / len(union.pairs) if union and self.most_bonds else 1.0,
         )

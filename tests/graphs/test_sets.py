@@ -63,6 +63,13 @@ def test_a_list_gives_its_models_and_true_traits(members, is_shared, degree):
         assert model.energy(spins, k) == pytest.approx(alone.energy(spins))
 
 
+def test_a_set_knows_how_diluted_it_is():
+    spec = lattice(8, 8, couplings=2, bond_occupancy=0.7)
+    declared, found = (model_of(each).ensemble.traits for each in (spec, function(lambda k: spec, samples=100)))
+    assert found.presence == pytest.approx(declared.presence, abs=4 * np.sqrt(0.7 * 0.3 / (100 * 128)))
+    assert found.squares.mean() / found.presence == pytest.approx(2**2)
+
+
 def test_sites_are_matched_by_label_and_each_sample_keeps_its_objective():
     first = dimod.BQM({"a": 1, "b": 2, "c": 3}, {"ab": 1, "bc": -2}, 5, "BINARY")
     second = dimod.BQM({"c": -1, "a": 4, "b": 0}, {"bc": 3, "ab": 1}, -7, "SPIN")
