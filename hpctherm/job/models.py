@@ -1,6 +1,6 @@
 """The [model] table, in each of its kinds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -133,6 +133,8 @@ def storable(value: Any) -> Any:
 
 
 def as_set(model: Any) -> Any:
+    require(not callable(model), 'give a function as {"kind": "function", "sample": f, "samples": N}')
+    require(not isinstance(model, Iterator) and getattr(model, "ndim", 2) != 3, "give several models as a list")
     return {"kind": "set", "models": model} if isinstance(model, list | tuple) else model
 
 

@@ -33,6 +33,21 @@ def test_a_set_resumes_until_one_of_its_files_changes():
     assert "the content of the model (b/g*.txt) has changed" in refusal("run", "b/job.toml")
 
 
+def test_a_function_resumes_until_one_of_its_samples_changes():
+    def write_function(last):
+        Path("f.py").write_text(f"import numpy\nsample = lambda k: numpy.eye(4, k=1) * [1, 2, {last}][k]\n")
+
+    Path("job.toml").write_text(
+        'model = { kind = "function", path = "f.py", samples = 3 }\ntempering = { betas = [0.2, 0.5], sweeps = 200 }'
+    )
+    write_function("3")
+    hpctherm.run("job.toml", quiet=True)
+    write_function("1 + 2")
+    hpctherm.run("job.toml", quiet=True)
+    write_function("4")
+    assert "the content of the model (f.py) has changed" in refusal("run", "job.toml")
+
+
 @pytest.mark.long
 def test_each_node_may_have_its_own_copy_of_the_files():
     def run_from_two_folders():

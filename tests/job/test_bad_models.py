@@ -71,6 +71,8 @@ BAD = [
     ([square(), square(field="x")], "model[1].field = 'x'"),
     ([square(), square(couplings="pm", samples=2)], "model[1] must be one sample, but has 2"),
     ([{"kind": "potts", "shape": [4], "states": 3}], "a sample must be an Ising model"),
+    (lambda k: square(), 'give a function as {"kind": "function"'),
+    (iter([square()]), "give several models as a list"),
     (function(), "give one of path"),
     (function(path="faulty.py"), "line 2, in sample"),
     (function(path="empty.py"), "empty.py must define a function sample()"),
