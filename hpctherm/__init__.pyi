@@ -21,6 +21,8 @@ from .job.models import Well as Well
 from .job.schema import Job as Job
 from .report.figures import figures as figures
 from .report.merging import merge as merge
+from .report.scaling import Scaling as Scaling
+from .report.scaling import scaling as scaling
 from .report.study import crossings as crossings
 from .runtime.run import model as model
 from .runtime.run import run as run

@@ -1,22 +1,33 @@
-"""Pooling tempering runs that differ only in their seeds."""
+"""Pooling tempering runs that differ only in their seeds, or in their samples."""
 
 import json
 import logging
-import math
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from hpctherm.analysis import order
+from hpctherm.analysis.crossings import interpolate
 from hpctherm.analysis.jackknife import from_replicates, replicates
+from hpctherm.analysis.scaling_noise import deviations, with_deviations
 from hpctherm.core.entries import Entries, Entry, estimate
 from hpctherm.errors import InputError
+from hpctherm.report.runs import (
+    RATIOS_OF_AVERAGES,
+    estimates_in,
+    has_estimates,
+    is_disordered,
+    model_without,
+    over_samples,
+    samples_in,
+)
 from hpctherm.storage.result import Result
 
 log = logging.getLogger("hpctherm")
-RATIOS = {"overlap_binder", "correlation_length"}  # Formed from moments that are averaged over samples.
-BATCHES = 64  # Of samples, for the jackknife of a whole curve.
+STRUCTURE = "structure_factor/value"
+# What a pool takes from its first run.
+SHARED = "ladder/", "order/", "model/side", "model/dimension", "results/beta", "results/scale", "structure_factor/wave"
 
 
 def grouped(results: Iterable[Result], key: Callable[[Result], Any]) -> list[list[Result]]:
@@ -26,42 +37,23 @@ def grouped(results: Iterable[Result], key: Callable[[Result], Any]) -> list[lis
     return list(groups.values())
 
 
-def model_without(result: Result, *keys: str) -> dict[str, Any]:
-    return {key: value for key, value in result.job["model"].items() if key not in (*keys, "seed", "samples")}
-
-
-def side_of(result: Result) -> int:
-    return max(result.job["model"]["shape"])
-
-
-def is_disordered(result: Result) -> bool:
-    return result.job["model"].get("couplings") in ("pm", "gaussian")
-
-
-def has_estimates(result: Result) -> bool:
-    return result.has_rungs and "energy" in result
-
-
-def estimates_in(result: Result) -> list[str]:
-    return [name for name in result.group("results") if f"{name}_error" in result]
-
-
-def samples_in(result: Result) -> int:
-    return len(result["samples/energy"]) if "samples/energy" in result else 1
-
-
 def seeds_in(result: Result) -> list[tuple[int | None, int]]:
-    """Return the seed of the couplings, if they are drawn, and that of the job, for each run that a result holds."""
+    """Return the key of the first sample, if samples differ, and the job's seed, for each run that a result holds."""
     if "merged_seeds" in result.attributes:
         return [tuple(pair) for pair in json.loads(result.attributes["merged_seeds"])]
-    return [(result.job["model"].get("seed", result.seed) if is_disordered(result) else None, result.seed)]
+    return [(int(result["model/sample_keys"][0]) if is_disordered(result) else None, result.seed)]
 
 
 def traits(result: Result) -> dict[str, Any]:
     """Return, by name, all that runs must share to be pooled."""
-    found = {f"model.{key}": value for key, value in model_without(result, "path").items()}
+    # A file is known by its content, wherever it lies. But only its path tells which function drew the samples.
+    ignored = () if result.job["model"]["kind"] == "function" else ("path",)
+    found = {f"model.{key}": value for key, value in model_without(result, *ignored).items()}
+    found |= {f"measure.{key}": value for key, value in (result.job.get("measure") or {}).items() if key != "every"}
     return found | {
         "the content of the model": None if is_disordered(result) else result.attributes["fingerprint"],
+        "the size": float(result.get("model/side", 0)),
+        "the order parameter": str(result.get("order/kind")),
         "the ends of the ladder": result.beta[[0, -1]].tolist(),
         "tempering.scales": sorted(set(result.scale)),
         "the quantities measured": sorted(estimates_in(result)),
@@ -74,18 +66,21 @@ def differences(one: Result, other: Result) -> list[str]:
     return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
 
 
+def is_one_model(group: list[Result]) -> bool:
+    """Say whether these runs of one ensemble all have the same single sample, and so add up to a longer run."""
+    firsts = {key for result in group for key, _ in seeds_in(result)}
+    return len(firsts) == 1 and all(samples_in(result) == 1 for result in group)
+
+
 def overlap_in(group: list[Result]) -> str | None:
-    """Say why these runs of one model are not independent, if they are not."""
+    """Say why these runs of one ensemble are not independent, if they are not."""
     seeds = [pair for result in group for pair in seeds_in(result)]
-    couplings = [{each for each, _ in seeds_in(result)} for result in group]
-    distinct = len(set().union(*couplings))
     if len(set(seeds)) < len(seeds):
         return "some have the same seed"
-    if 1 < distinct < sum(map(len, couplings)):
-        return "some have the same seed for their couplings"
-    if distinct == 1 and len(group) > 1 and any(samples_in(result) > 1 for result in group):
-        return "they hold the same samples"
-    return None
+    if is_one_model(group):
+        return None
+    keys = [set(result["model/sample_keys"].tolist()) if is_disordered(result) else {None} for result in group]
+    return "some hold the same samples" if len(set().union(*keys)) < sum(map(len, keys)) else None
 
 
 def merge(results: Iterable[Result]) -> list[Result]:
@@ -115,8 +110,6 @@ def on_ladder(values: np.ndarray, result: Result, first: Result) -> tuple[np.nda
 
     A value that would rest on a NaN is NaN.
     """
-    from hpctherm.analysis.crossings import interpolate
-
     if np.array_equal(result.beta, first.beta):
         return values, np.zeros_like(values)
     betas, targets = np.unique(result.beta), np.unique(first.beta)
@@ -138,49 +131,127 @@ def pooled(group: list[Result]) -> Result:
         return first
     if overlap := overlap_in(group):
         raise InputError(f"cannot merge {', '.join(str(each.path) for each in group)}: {overlap}")
-    seeds = [pair for result in group for pair in seeds_in(result)]
-    same_model = len({couplings for couplings, _ in seeds}) == 1
-    entries = {
-        name: entry
-        for name, entry in first.entries.items()
-        if name.startswith("ladder/") or name in ("results/beta", "results/scale")
-    }
+    entries = {name: entry for name, entry in first.entries.items() if name.startswith(SHARED)}
     entries |= pooled_reasons(group)
     names = estimates_in(first)
     if len({bool(result["ladder/ln_z_absolute"]) for result in group}) > 1:
         names.remove("ln_z")
         entries["reasons/ln_z"] = Entry("it is absolute in only some of the merged runs", "why ln_z is left out")
-    sizes = np.array([each.progress.done if same_model else samples_in(each) for each in group])
-    shares = sizes / sizes.sum()
-    found = {}  # The replicates of each estimate over the pooled samples.
-    if not same_model:
-        for name in set(names) - RATIOS:
-            parts = [on_ladder(each.get(f"samples/{name}", each[name][None]), each, first)[0] for each in group]
-            entries[f"samples/{name}"] = Entry(np.concatenate(parts), f"{name} of each sample", ("sample", "rung"))
-            found[name] = replicates(np.concatenate(parts), 1)
-        samples = Result(first.path, entries, first.attributes)
-        found |= {name: ratio_of_samples(samples, name) for name in RATIOS & set(names)}
-    for name in names:
-        values, doubts = np.swapaxes([on_ladder(each[name], each, first) for each in group], 0, 1)
-        errors = np.array([on_ladder(each[f"{name}_error"], each, first)[0] for each in group])
-        if same_model:
-            value, error = shares @ values, np.sqrt(shares**2 @ errors**2)
+    entries |= pooled_course(group)
+    if is_one_model(group):
+        return Result(first.path, entries | over_time(group, names), pooled_attributes(group, None))
+    entries |= joined_samples(group, names)
+    entries |= over_all_samples(group, names, Result(first.path, entries, first.attributes))
+    return Result(first.path, entries, pooled_attributes(group, sum(map(samples_in, group))))
+
+
+def carried(group: list[Result], path: str) -> np.ndarray:
+    """Return [value, the error of carrying it][run][...][rung] of a dataset, on the first run's ladder."""
+    return np.swapaxes([on_ladder(each[path].T, each, group[0]) for each in group], 0, 1)
+
+
+def paths_of(result: Result, names: list[str]) -> dict[str, str]:
+    """Return where each estimate is, by its name in /samples."""
+    paths = {name: f"results/{name}" for name in names}
+    return paths | {"structure_factor": STRUCTURE} if STRUCTURE in result else paths
+
+
+def like(first: Result, path: str, value: np.ndarray, error: np.ndarray) -> Entries:
+    """Take [...][rung] values, and describe them as the first run does."""
+    return estimate(path, value.T, error.T, first.entries[path].description, first.entries[path].axes)
+
+
+def over_time(group: list[Result], names: list[str]) -> Entries:
+    """Pool runs of one sample, weighted by their lengths."""
+    first = group[0]
+    lengths = np.array([each.progress.done for each in group])
+    shares = lengths / lengths.sum()
+    entries = {name: first.entries[name] for name in ("model/sites", "model/sample_keys") if name in first}
+    for path in paths_of(first, names).values():
+        (values, doubts), (errors, _) = carried(group, path), carried(group, f"{path}_error")
+        error = np.hypot(np.sqrt(np.tensordot(shares**2, errors**2, 1)), np.tensordot(shares, doubts, 1))
+        entries |= like(first, path, np.tensordot(shares, values, 1), error)
+    for name, entry in first.group("replicates").items():
+        if name in names and all(f"replicates/{name}" in each for each in group):
+            parts = [deviations(on_ladder(each[f"replicates/{name}"], each, first)[0]) for each in group]
+            sources = np.concatenate([share * part for share, part in zip(shares, parts, strict=True)])
+            curve = with_deviations(entries[f"results/{name}"].values, sources)
+            entries[f"replicates/{name}"] = entry._replace(values=curve)
+    if all("best/energy" in each for each in group):
+        lowest = min(group, key=lambda each: each["best/energy"])
+        entries |= {f"best/{name}": entry for name, entry in lowest.group("best").items()}
+    return entries
+
+
+def joined_samples(group: list[Result], names: list[str]) -> Entries:
+    """Return the estimates of each sample of all runs."""
+    first = group[0]
+
+    def joined(name: str, path: str) -> np.ndarray:
+        parts = []
+        for each in group:
+            values = np.moveaxis(each.get(f"samples/{name}", each[path][None]), 1, -1)
+            parts.append(np.moveaxis(on_ladder(values, each, first)[0], -1, 1))
+        return np.concatenate(parts)
+
+    entries: Entries = {}
+    for name, path in paths_of(first, names).items():
+        if name not in RATIOS_OF_AVERAGES:
+            values, errors = joined(name, path), joined(f"{name}_error", f"{path}_error")
+            axes = "sample", *first.entries[path].axes
+            entries |= estimate(f"samples/{name}", values, errors, f"{name} of each sample", axes)
+    for path in "model/sample_keys", "best/energy":
+        if all(path in each for each in group):
+            values = np.concatenate([np.atleast_1d(each[path]) for each in group])
+            entries[path] = Entry(values, first.entries[path].description, ("sample",))
+    sites = np.average([each["model/sites"] for each in group], weights=list(map(samples_in, group)))
+    return entries | {"model/sites": first.entries["model/sites"]._replace(values=sites)}
+
+
+def over_all_samples(group: list[Result], names: list[str], samples: Result) -> Entries:
+    """Average the joined samples. An estimate that is NaN in one run is NaN in the pool."""
+    shares = np.array([samples_in(each) / samples_in(samples) for each in group])
+    entries: Entries = {}
+    for name, path in paths_of(group[0], names).items():
+        if name in RATIOS_OF_AVERAGES:
+            found = over_samples(samples, name)
         else:
-            value, error = from_replicates(np.where(np.isnan(values).any(axis=0), np.nan, found[name]))
-        description = first.entries[f"results/{name}"].description
-        entries |= estimate(f"results/{name}", value, np.hypot(error, shares @ doubts), description, ("rung",))
-    return Result(first.path, entries, pooled_attributes(group, seeds, None if same_model else sizes.sum()))
+            found = np.moveaxis(replicates(samples[f"samples/{name}"], 1), 1, -1)
+        values, doubts = carried(group, path)
+        value, error = from_replicates(np.where(np.isnan(values).any(axis=0), np.nan, found))
+        entries |= like(group[0], path, value, np.hypot(error, np.tensordot(shares, doubts, 1)))
+    return entries
 
 
-def pooled_attributes(group: list[Result], seeds: list[tuple[int | None, int]], samples: int | None) -> dict[str, Any]:
+def pooled_course(group: list[Result]) -> Entries:
+    """Average the means against time, if all runs have the same spans."""
+    first = group[0]
+    if not all(
+        "course/sweeps" in each and np.array_equal(each["course/sweeps"], first["course/sweeps"]) for each in group
+    ):
+        return {}
+    shares = np.array(list(map(samples_in, group))) / sum(map(samples_in, group))
+    entries = {"course/sweeps": first.entries["course/sweeps"]}
+    for path in (f"course/{name}" for name in first.group("course")):
+        if all(f"{path}_error" in each for each in group):
+            values, errors = (
+                np.array([on_ladder(each[name], each, first)[0] for each in group]) for name in (path, f"{path}_error")
+            )
+            value, variance = np.tensordot(shares, values, 1), np.tensordot(shares**2, errors**2, 1)
+            entries |= like(first, path, value.T, np.sqrt(variance).T)
+    return entries
+
+
+def pooled_attributes(group: list[Result], samples: int | None) -> dict[str, Any]:
     """`samples` is their new number, if the runs have different ones."""
     first = group[0]
+    seeds = [pair for result in group for pair in seeds_in(result)]
     checks = [
         check._replace(name=f"{each.path.name}: {check.name}")._asdict() for each in group for check in each.checks
     ]
     model = first.attributes["model"].partition(", merged from")[0]
     if samples is not None:
-        model = f"{model.partition(' bonds')[0]} bonds, {samples:,} samples"
+        model = f"{re.sub(r', [0-9,]+ samples', '', model)}, {samples:,} samples"
     status = next((result.status for result in group if result.status != "finished"), "finished")
     return first.attributes | {
         "checks": json.dumps(checks),
@@ -197,29 +268,3 @@ def pooled_reasons(group: list[Result]) -> Entries:
             sentences = dict.fromkeys(str(each[f"reasons/{name}"]) for each in group if f"reasons/{name}" in each)
             entries[f"reasons/{name}"] = entry._replace(values="; ".join(sentences))
     return entries
-
-
-def curve_of(result: Result, name: str) -> np.ndarray:
-    """Return the jackknife replicates of a ratio on every rung. They are NaN where its estimate is."""
-    if f"replicates/{name}" in result:
-        curve = result[f"replicates/{name}"]
-    elif "samples/overlap2" in result:
-        curve = ratio_of_samples(result, name)
-    else:  # Runs merged over time keep no replicates; these two have the right error.
-        curve = result[name] + np.outer([0, -1, 1], result[f"{name}_error"])
-    return np.where(np.isnan(result[name]), np.nan, curve)
-
-
-@np.errstate(invalid="ignore", divide="ignore")
-def ratio_of_samples(result: Result, name: str) -> np.ndarray:
-    def moment(key: str) -> np.ndarray:
-        values = result[f"samples/{key}"]
-        batches = np.array_split(values, min(BATCHES, len(values)))
-        sums = np.array([batch.sum(axis=0) for batch in batches])
-        return replicates(sums, np.array([[len(batch)] for batch in batches]))
-
-    if name == "overlap_binder":
-        return order.overlap_binder(moment("overlap2"), moment("overlap4"))
-    # In a field the susceptibility is connected, as the wave's power is, and <q^2> is not.
-    at_zero = moment("spin_glass_susceptibility") / math.prod(result.job["model"]["shape"])
-    return order.correlation_length(at_zero, moment("wave_power"), side_of(result))

@@ -1,5 +1,6 @@
 """What merging and crossings use, leave out and say, and how reports show an estimate that is missing."""
 
+import html
 import json
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import hpctherm
 from hpctherm import InputError, Result
 from hpctherm.analysis import order
 from hpctherm.core.entries import Entry
-from hpctherm.report import merging, page, study, tables
+from hpctherm.report import page, study, tables
+from hpctherm.report.runs import curve_of
 from hpctherm.storage import file
 
 SHORT = {"betas": [0.3, 0.6, 0.9, 1.2], "warmup": 200, "sweeps": 500}
@@ -48,7 +50,7 @@ def test_crossings_name_the_runs_that_failed_or_could_not_be_used():
     other_range = temper(lattice(4, 4), 2, **SHORT)
     results = [other_range, small, altered(small), failed]
     assert {each.passed for each in hpctherm.crossings(results)} == {False}
-    for report in tables.all_as_text(results), page.as_html(results), tables.as_json(results):
+    for report in tables.all_as_text(results), html.unescape(page.as_html(results)), tables.as_json(results):
         assert f"{failed.path} failed its checks" in report and "some have the same seed" in report
         assert f"{other_range.path} is left out: it differs from {small.path} in the ends of the ladder" in report
 
@@ -86,18 +88,17 @@ def test_nan_and_its_reason_survive_a_merge_of_different_ladders(samples):
         for seed, betas in ladders.items()
     )
     (merged,) = hpctherm.merge([first, without(without(second, "overlap_binder"), "heat_capacity", -1)])
-    assert np.isnan(merged.overlap_binder).all() and np.isnan(merging.curve_of(merged, "overlap_binder")).all()
+    assert np.isnan(merged.overlap_binder).all() and np.isnan(curve_of(merged, "overlap_binder")).all()
     assert np.isnan(merged.heat_capacity).tolist() == [False, False, True, True] and np.isfinite(merged.energy).all()
     assert "a <field> breaks the symmetry" in merged["reasons/overlap_binder"].split("; ")
 
 
-def test_the_merged_correlation_length_comes_from_the_susceptibility():
+def test_the_merged_correlation_length_comes_from_the_power_that_the_file_names():
     runs = [glass(4, seed) for seed in (1, 2)]
-    name = "samples/spin_glass_susceptibility"
-    (merged,) = hpctherm.merge(altered(run, {name: 3 * run[name]}) for run in runs)
-    expected = order.correlation_length(3 * merged.overlap2, merged.wave_power, 4)
+    (merged,) = hpctherm.merge(altered(run, {"order/power": "link_overlap"}) for run in runs)
+    expected = order.correlation_length(merged.link_overlap, merged.wave_power, 4)
     np.testing.assert_allclose(merged.correlation_length, expected)
-    np.testing.assert_allclose(merging.curve_of(merged, "correlation_length")[0], expected)
+    np.testing.assert_allclose(curve_of(merged, "correlation_length")[0], expected)
 
 
 def test_crossings_and_figures_leave_out_what_is_nan():
@@ -108,7 +109,7 @@ def test_crossings_and_figures_leave_out_what_is_nan():
     assert found.quantity == "correlation_length" and abs(found.temperature - whole.temperature) < whole.error
     assert [axes.get_ylabel() for axes in hpctherm.figures(*holed)["Crossings"].axes] == [r"$\xi / L$"]
     labels = [axes.get_ylabel() for axes in hpctherm.figures(holed[0])["Observables"].axes]
-    assert "Binder ratio" not in labels and "heat capacity" in labels
+    assert "Binder ratio" not in labels and "heat capacity per spin" in labels
 
 
 def test_every_form_of_report_gives_the_reasons():

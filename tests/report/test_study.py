@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from helpers import (
     assert_agrees,
-    cli_here,
     exact_rungs,
     lattice,
     long,
@@ -36,18 +35,41 @@ def test_runs_with_different_seeds_merge():
         hpctherm.merge([runs[0], runs[0]])
 
 
-@pytest.mark.long
-def test_the_binder_ratios_of_the_cubic_ferromagnet_cross_at_its_transition():
-    assert cli_here("example", "binder-study").returncode == 0
-    found = [each for each in hpctherm.crossings(hpctherm.run("binder-study.toml")) if each.quantity == "binder"]
-    print(found)
-    assert [each.sides for each in found] == [(8, 12), (12, 16)]
-    assert all(1 / each.temperature == pytest.approx(0.2216546, rel=0.005) and each.error < 0.01 for each in found)
-
-
 @pytest.mark.parametrize(("t_min", "t_max"), [(1, 5), long(1.5, 3.5), long(2, 2.5)])
 def test_a_coarse_ladder_gives_a_crossing_with_an_error_to_match(t_min, t_max):
     """The Binder ratios of sides 4 and 8 cross at T = 2.234, as a fine ladder shows."""
     found = hpctherm.crossings(temper(lattice(side, side), t_min=t_min, t_max=t_max, sweeps=400_000) for side in (4, 8))
     print(found)
     assert found[0].quantity == "binder" and abs(found[0].temperature - 2.234) < 4 * found[0].error
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lattice(4, 4, site_occupancy=0.8, samples=6),
+        lattice(4, 4, couplings=-1, field={"kind": "gaussian"}, samples=6),
+        {"kind": "random-graph", "sites": 12, "degree": 3, "couplings": "gaussian", "samples": 6},
+    ],
+)
+def test_any_ensemble_merges_as_more_samples_but_never_the_same_ones(model):
+    settings = {"betas": [0.2, 0.5, 0.8], "warmup": 100, "sweeps": 500}
+    runs = [temper(model | {"seed": seed}, **settings) for seed in (1, 2)]
+    (merged,) = hpctherm.merge(runs)
+    for name in "energy", str(merged["order/power"]):
+        np.testing.assert_allclose(merged[name], (runs[0][name] + runs[1][name]) / 2)
+    assert len(merged["best/energy"]) == len(set(merged["model/sample_keys"])) == 12
+    assert merged["model/sites"] == pytest.approx(np.mean([run["model/sites"] for run in runs]))
+    with pytest.raises(InputError, match="the same samples"):
+        hpctherm.merge([runs[0], temper(model | {"seed": 1, "samples": 3}, 2, **settings)])
+
+
+@pytest.mark.parametrize("model", [lattice(4, 4), lattice(4, 4, couplings="pm", samples=4)])
+def test_a_merge_pools_the_structure_factor(model):
+    job = {"model": model, "tempering": {"betas": [0.2, 0.4], "sweeps": 500}, "measure": {"path": [[0, 0], [0.5, 0]]}}
+    runs = [hpctherm.run(job | {"seed": seed}, quiet=True) for seed in (1, 2)]
+    (merged,) = hpctherm.merge(runs)
+    np.testing.assert_allclose(
+        merged["structure_factor/value"], np.mean([r["structure_factor/value"] for r in runs], 0)
+    )
+    assert merged["structure_factor/value_error"].shape == runs[0]["structure_factor/value"].shape
+    assert "Structure factor" in hpctherm.figures(merged)

@@ -13,6 +13,7 @@ from hpctherm.core.trace import Traces
 from hpctherm.job.methods import Tempering
 from hpctherm.methods.tempering.block import BestEnergies
 from hpctherm.methods.tempering.estimates.averages import RUNG
+from hpctherm.methods.tempering.estimates.course import course_entries
 from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.estimates.partition import Partition, partition_function
 from hpctherm.methods.tempering.estimates.rare_states import RareStates
@@ -81,7 +82,7 @@ class Summary:
         entries |= series_entries(self.record, self.excitations)
         for observable in self.family.observables:
             entries |= observable.estimates(estimator)
-        return entries, verdict.checks
+        return entries | course_entries(self.record), verdict.checks
 
     def best_entries(self) -> Entries:
         lowest = BestEnergies.of(self.arrays).best_energies.min(axis=0)
