@@ -45,7 +45,7 @@ def build_model(spec: Any, seed: int) -> Any:
     if isinstance(spec, Lattice | Complete | RandomGraph):
         return generated_model(spec, seed)
     if isinstance(spec, SampleFunction):
-        return SampleSet(Calls(spec, build_model, seed), spec.chosen(spec.samples), spec.shape or ()).model()
+        return model_from_function(spec, seed)
     if isinstance(spec, ModelSet):
         return SampleSet(Models(spec.models.__getitem__, build_model, seed), spec.chosen(len(spec.models))).model()
     if isinstance(spec, PythonFile):
@@ -61,8 +61,18 @@ def build_model(spec: Any, seed: int) -> Any:
 def model_from_files(spec: InstanceFile) -> Ising:
     paths = files_in(spec.paths)
     files, chosen = Files(spec, paths), spec.chosen(len(paths))
-    is_as_read = paths == [spec.path] and not spec.shape
-    return files.model(0) if is_as_read else SampleSet(files, chosen, spec.shape or ()).model()
+    is_one_name = isinstance(spec.path, Path) and paths == spec.paths
+    if is_one_name and not spec.shape:
+        return files.model(0)
+    model = SampleSet(files, chosen, spec.shape or ()).model()
+    return model.sample(0) if is_one_name else model
+
+
+def model_from_function(spec: SampleFunction, seed: int) -> Ising:
+    """One sample that does not depend on the seed is a plain model, and no average over disorder."""
+    samples = SampleSet(Calls(spec, build_model, seed), spec.chosen(spec.samples), spec.shape or ())
+    model = samples.model()
+    return model.sample(0) if spec.samples == 1 and samples.seed is None and model.occupied is None else model
 
 
 def generated_model(spec: Lattice | Complete | RandomGraph, seed: int) -> Ising:

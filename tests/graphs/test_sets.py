@@ -173,6 +173,15 @@ def test_files_make_a_study(key, sizes):
         jobs_in({"model": files | {"path": "*.txt"}, "tempering": LADDER}, "job")
 
 
+def test_one_fixed_model_on_a_lattice_is_no_ensemble():
+    write_files("set", [4])
+    named = {"kind": "file", "path": "set/g{size}.txt", "format": "ising-minus", "shape": [4]}
+    for spec in named, function(lambda k: ring(k, 4), samples=1, shape=[4]):
+        model = model_of(spec)
+        assert model.ensemble is None and model.shape == (4,)
+    assert model_of(function(ring, samples=1)).ensemble  # It takes `rng`.
+
+
 def test_a_study_may_not_write_one_output_twice():
     with pytest.raises(InputError, match=r"lists a size twice, and both runs would write a-4\.h5"):
         jobs_in({"output": "a.h5", "model": {"kind": "complete", "sites": [4, 4]}, "tempering": LADDER}, "job")
