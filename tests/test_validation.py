@@ -55,7 +55,7 @@ def shares_kernels(job):
     if table["kind"] != "lattice":
         return True
     sample = job.subject.exact.samples[0]
-    is_square = table["geometry"] == "hypercubic" and np.array_equal(np.unique(np.bincount(sample.bonds.ravel())), [4])
+    is_square = len(sample.bonds) == 2 * job.subject.exact.size
     is_whole = np.all(np.abs(sample.couplings) == 1) and table.get("field", 0) in (0, 1, -1)
     return is_square and is_whole and "clusters" not in job.settings
 
@@ -66,7 +66,9 @@ def failures(job, result):
 
 
 @pytest.mark.parametrize("family", ["lattice", long("polymer")])
-def test_a_slice_of_the_validation(family):
+def test_a_slice_of_the_validation(family, monkeypatch):
+    square = Cell.named("hypercubic", 2)  # Left to chance, it would take thousands of draws to get eight.
+    monkeypatch.setattr(draw_lattices, "draw_geometry", lambda *_: ("hypercubic", square, square.shells(1)[1]))
     jobs = list(itertools.islice(filter(shares_kernels, drawn(family)), 8))
     outcomes = [running.run_job(job, Path.cwd()) for job in jobs]
     assert {outcome.number: outcome.failures for outcome in outcomes if outcome.failures} == {}
