@@ -27,6 +27,12 @@ class Sample(NamedTuple):
         sizes, sites = np.abs(self.couplings), len(self.fields)
         return np.bincount(self.bonds[:, 0], sizes, sites) + np.bincount(self.bonds[:, 1], sizes, sites)
 
+    def squares(self) -> tuple[float, float]:
+        """Return the sum of J^2 over pairs of sites, some of which may be joined more than once, and that of h^2."""
+        pairs = np.sort(self.bonds).astype(np.int64) @ [len(self.fields), 1]
+        summed = np.bincount(np.unique(pairs, return_inverse=True)[1], self.couplings)
+        return float(summed @ summed), float(self.fields @ self.fields)
+
 
 @dataclass(frozen=True)
 class Traits:

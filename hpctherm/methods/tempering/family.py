@@ -113,6 +113,9 @@ class ThermalFamily(LadderFamily, Protocol):
     def spread_at_zero(self, scale: float) -> float:
         """Return the energy's standard deviation at beta = 0; infinity if it is not known to be finite."""
 
+    def variances_at_zero(self, scales: np.ndarray) -> np.ndarray:
+        """Return the square of that as [scale][sample], exactly. It may have to draw every sample."""
+
     def log_allowed_share(self, record: Record) -> Estimate | str:
         """Return ln of the share of `log_volume` that has a finite energy, or why that is not known.
 

@@ -229,9 +229,7 @@ class TemperingSampler(Sampler[Course, MeasuringLadders]):
         family, grid = self.family, self.grid
         self.course.hot_ln_z = np.full((2, len(grid.scales), family.samples), np.nan)
         spread, counters = family.spread_at_zero(grid.scales[-1]), self.collect_counters()
-        is_near = self.team.at_root(
-            lambda: self.traffic(Counters.of(counters)).is_near_zero(spread, self.settings.copies)
-        )
+        is_near = self.team.at_root(lambda: self.traffic(Counters.of(counters)).is_near_zero(family))
         if not is_near and np.isfinite(spread) and (short := bridge.bridge_settings(family, self.settings, grid)):
             self.course.hot_ln_z = TemperingSampler(
                 family, short, self.seed ^ bridge.SEED_BIT, self.team

@@ -6,6 +6,7 @@ import numpy as np
 
 from hpctherm.core.state import State
 from hpctherm.methods.tempering.estimates.record import count_in
+from hpctherm.methods.tempering.family import ThermalFamily
 from hpctherm.methods.tempering.ladder import Grid
 
 
@@ -42,9 +43,16 @@ class Traffic:
         self.beta_rates = np.nan_to_num(self.rates[axis == 0]).reshape(len(grid.betas) - 1, -1)
         self.round_trips = counters.round_trips.sum(axis=(0, 2)).astype(np.int64)
 
-    def is_near_zero(self, spread_at_zero: float, copies: int) -> bool:
-        """Return whether the hottest rung reweights to beta = 0. The log weights have a variance near beta |E|."""
-        beta = self.grid.betas[0]
-        if not np.isfinite(spread_at_zero):
-            return bool(beta == 0)
-        return bool(beta * np.abs(self.energies[0]).max() < np.log(self.rounds * copies + 1) / 3)
+    def is_near_zero(self, family: ThermalFamily) -> bool:
+        """Return whether the hottest rung of every sample reweights to beta = 0.
+
+        The log weights have a variance near beta |E|. Frustration gives the energy a long upper tail, which the rung
+        never sees. So the same must hold at minus beta, where E is about 2 beta var(E) - |E|.
+        """
+        beta, scales = self.grid.betas[0], self.grid.scales
+        limit = np.log(self.rounds * self.copy_energies.shape[-1] + 1) / 3
+        fall = beta * np.abs(self.copy_energies[: len(scales)].mean(axis=-1))
+        return bool(
+            beta == 0
+            or (np.all(fall < limit) and np.all(2 * beta**2 * family.variances_at_zero(scales) - fall < limit))
+        )

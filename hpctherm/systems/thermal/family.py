@@ -56,6 +56,9 @@ class ThermalSystem(SystemFamily):
         """The energy may have no upper bound."""
         return math.inf
 
+    def variances_at_zero(self, scales: np.ndarray) -> np.ndarray:
+        return np.full((len(scales), self.samples), np.inf)
+
     def log_allowed_share(self, record: Record) -> Estimate | str:
         return self.excursions.log_allowed_share(record) if self.excursions else Estimate(np.zeros(()), np.zeros(()))
 

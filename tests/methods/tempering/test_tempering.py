@@ -1,5 +1,7 @@
 """Tempering against exact answers."""
 
+import itertools
+
 import numpy as np
 import pytest
 from helpers import assert_agrees, exact_rungs, lattice, model_of, random_graph, rms, scores, temper
@@ -83,6 +85,14 @@ def test_ln_z_is_bridged_to_beta_zero_when_the_hot_end_is_cold():
     exact = exact_rungs(model, runs[0])["ln_z"]
     bridged = [result for result in runs if result["ladder/ln_z_absolute"]]  # A bridge has its own checks to pass.
     assert len(bridged) >= 28 and 0.7 < rms([scores(result, "ln_z", exact) for result in bridged]) < 1.3
+
+
+def test_ln_z_counts_the_high_states_that_a_frustrated_hot_rung_never_sees():
+    """Its mean energy is near zero, yet the two aligned states, a sixteenth of all, have a weight of exp(-9.6)."""
+    model = Ising.from_edges(2 * list(itertools.combinations(range(5), 2)), -1.0)
+    result = temper(model, betas=[0.4, 0.6], sweeps=20_000)
+    assert result["ladder/ln_z_absolute"]
+    assert_agrees(result, "ln_z", exact_rungs(model, result)["ln_z"])
 
 
 def test_ln_z_is_labelled_as_differences_when_a_bridge_would_cost_too_much():

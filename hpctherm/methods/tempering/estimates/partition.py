@@ -56,8 +56,7 @@ def differences(record: Record, from_zero: bool) -> Measured:
 
 def tied_to_zero(family: ThermalFamily, record: Record, traffic: Traffic) -> Measured | str:
     """Return the absolute ln Z if the hottest rung can be reweighted to beta = 0, and else why not."""
-    spread = family.spread_at_zero(record.grid.scales[-1])
-    if not (family.has_finite_volume and traffic.is_near_zero(spread, record.settings.copies)):
+    if not (family.has_finite_volume and traffic.is_near_zero(family)):
         return family.why_relative
     share = family.log_allowed_share(record)
     if isinstance(share, str):

@@ -174,6 +174,14 @@ class ThermalSpins(LadderSpins):
         of_couplings, of_fields = self.squared_terms
         return math.sqrt(scale**2 * of_couplings + of_fields)
 
+    @functools.cached_property
+    def squares_by_sample(self) -> np.ndarray:
+        return np.array([self.model.terms(number).squares() for number in range(self.samples)]).T
+
+    def variances_at_zero(self, scales: np.ndarray) -> np.ndarray:
+        of_couplings, of_fields = self.squares_by_sample
+        return np.outer(scales**2, of_couplings) + of_fields
+
     def log_allowed_share(self, record: Record) -> Estimate:
         """Every state has a finite energy, but a vacant site has only one state."""
         return Estimate((self.model.site_counts - self.size) * math.log(2), np.zeros(()))
