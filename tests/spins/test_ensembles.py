@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import assert_identical, exact_rungs, lattice, long, model_of, rms, scores, temper
+from scipy import stats
 
 from hpctherm.errors import InputError
 from hpctherm.graphs.disorder import Disorder
@@ -97,3 +98,12 @@ def test_vacant_sites_are_zero_in_the_best_states():
     result, model = temper(DILUTED, **LADDER | {"sweeps": 200}), model_of(DILUTED)
     np.testing.assert_array_equal(result["best/state"] != 0, model.occupancy)
     np.testing.assert_array_equal(result["samples/sites"], model.occupancy.sum(axis=1))
+
+
+def test_each_class_of_the_overlap_holds_what_lies_within_its_width():
+    """With vacancies, q takes values between those from which the classes are made. At beta = 0 it is binomial."""
+    result = temper(lattice(10, 10, couplings="pm", site_occupancy=0.9), betas=[0, 0.01], sweeps=20_000)
+    sites, widths = int(result["model/sites"]), result["overlap/width"]
+    edges = np.append(result["overlap/q"] - widths / 2, 2)
+    exact = np.diff(stats.binom.cdf((edges + 1) * sites / 2, sites, 0.5)) / widths
+    assert np.abs(scores(result, "overlap/distribution", exact)[0]).max() < 4

@@ -89,7 +89,8 @@ def count_in_histogram(tally: Tally, index: int) -> None:
             first = (rung * tally.copies + copy) * tally.width
             for sample in range(tally.width):
                 level = (tally.values[tally.histogram_row, first + sample] + 1) * (0.5 * (levels - 1))
-                counts[rung, sample, np.uint32((level + 0.5) * per_level)] += 1
+                # With vacancies a value may lie between two levels. The classes are made of whole levels.
+                counts[rung, sample, np.uint32((np.rint(level) + 0.5) * per_level)] += 1
 
 
 @inline
