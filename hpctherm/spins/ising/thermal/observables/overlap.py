@@ -83,7 +83,9 @@ class Overlap(Observable):
         entries |= estimator.entries("spin_glass_susceptibility", "N <q^2>", square.times(sites))
         ratio = order.overlap_binder(replicates_of_average(record, square), replicates_of_average(record, fourth))
         in_time = thermal_error(record, estimator.measure(order.overlap_binder, "overlap2", "overlap4"))
-        error = np.hypot(np.maximum(scatter(record, ratio), in_time), 2 * MISSED / record.count("overlap2"))
+        groups = -(-record.samples // record.sample_group)  # Each has its own draws, and misses its own rare events.
+        missed = 2 * MISSED / record.count("overlap2") / np.sqrt(groups)
+        error = np.hypot(np.maximum(scatter(record, ratio), in_time), missed)
         looseness = thermal_error(record, square) / square.value.mean(axis=1)
         return entries | ratio_entries(record, "overlap_binder", description, ratio, ratio_error(error, looseness))
 
