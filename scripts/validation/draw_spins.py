@@ -29,7 +29,9 @@ def subject_of(table, spins, **others):
     """The melting beta is set by the site with the strongest couplings and field, in any sample."""
     strongest = 0.0
     for sample in spins.samples:
-        squares = np.bincount(sample.bonds.ravel(), np.repeat(sample.couplings**2, 2), sample.size) + sample.fields**2
+        matrix = np.zeros((sample.size, sample.size))
+        np.add.at(matrix, tuple(sample.bonds.T), sample.couplings)  # A short side joins a pair more than once.
+        squares = np.sum((matrix + matrix.T) ** 2, axis=1) + sample.fields**2
         strongest = max(strongest, math.sqrt(squares.max()))
     terms = np.abs(np.concatenate([np.append(sample.couplings, sample.fields) for sample in spins.samples]))
     weakest = np.quantile(terms[terms > 0], 0.2)
