@@ -12,7 +12,7 @@ import psutil
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 CGROUP_WORDS = "the cgroup's limit (SLURM's --mem, or a container's)"
-TRIFLE = 2**20  # Bytes. So few are granted unasked, since reading the limits would slow a tiny job down.
+TRIFLE = 2**25  # Bytes. So few are granted unasked, since reading the limits would slow a tiny job down.
 
 
 class HpcthermError(Exception):

@@ -123,12 +123,12 @@ def test_the_memory_guard_sees_the_cgroup_and_its_ancestors(own, limits, monkeyp
     monkeypatch.setattr(errors, "OWN_CGROUPS", tmp_path / "cgroup")
     monkeypatch.setattr(errors, "CGROUP_ROOT", tmp_path)
     Path("cgroup").write_text(own)
-    errors.require_memory(2**21, "this")
+    errors.require_memory(2 * errors.TRIFLE, "this")
     for name, limit in limits.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(f"{limit}\n")
     with pytest.raises(InputError, match="cgroup"):
-        errors.require_memory(2**21, "this")
+        errors.require_memory(2 * errors.TRIFLE, "this")
 
 
 def test_the_memory_guard_adds_up_the_ranks_of_a_node_and_of_a_cgroup():
