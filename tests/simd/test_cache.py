@@ -63,8 +63,8 @@ def test_named_tuples_of_one_name_from_two_modules_are_told_apart():
 
 def test_the_compile_cache_may_be_damaged_or_unwritable(tmp_path):
     code = (
-        "from hpctherm import Ising\nfrom hpctherm.spins.ising.graph import Graph\n"
-        "print(Graph(Ising.from_edges([(0, 1), (1, 2), (2, 0), (2, 3)], [0.5, -1.1, 0.3, 2])).position)"
+        "import numpy as np\nfrom hpctherm.spins.ising.graph import Graph\n"
+        "print(Graph(np.array([(0, 1), (1, 2), (2, 0), (2, 3)], np.uint32), np.zeros(4)).position)"
     )
 
     def attempt(folder):

@@ -76,5 +76,5 @@ def test_a_full_disk_is_a_clear_error_and_spares_the_file():
 
 
 def test_the_file_does_not_grow_with_the_run():
-    sizes = [run_graph(sweeps=sweeps).path.stat().st_size for sweeps in (2**12 - 1, 2**18 - 1)]
+    sizes = [run_graph(sweeps=sweeps).path.stat().st_size for sweeps in (2**15 - 1, 2**18 - 1)]  # Both fill it.
     assert sizes[1] < 1.01 * sizes[0]

@@ -9,7 +9,7 @@ from hpctherm.core.entries import Entries, Entry, estimate
 from hpctherm.methods.tempering.estimates.record import Record
 
 # The energy, and those rows of any model that are the slowest to settle.
-FOLLOWED = "energy", "magnetization2", "order2", "overlap2", "observable_0"
+FOLLOWED = "energy", "magnetization2", "order_square", "overlap2", "observable_0"
 FEWEST_BINS = 8  # They give four spans.
 
 
