@@ -42,8 +42,8 @@ class Style:
 
     def __init__(self, rng, samples):
         self.rng, self.samples, self.unit = rng, samples, draw_unit(rng)
-        is_many = samples >= BIT_KERNEL_SAMPLES
-        self.name = pick(rng, "equal", "signs", "signs" if is_many else "any", "any", "any")
+        self.aims_at_bits = samples >= BIT_KERNEL_SAMPLES and rng.random() < 0.5
+        self.name = "signs" if self.aims_at_bits else pick(rng, "equal", "signs", "any", "any", "any")
         self.equal = draw_distribution(rng, "fixed", self.unit)
 
     def coupling(self):
@@ -57,7 +57,7 @@ class Style:
     def disorder(self, has_random_bonds):
         """Return the keys for fields, dilution and samples."""
         rng, table = self.rng, {}
-        if rng.random() < (0.7 if self.name == "any" else 0.25):
+        if not self.aims_at_bits and rng.random() < (0.7 if self.name == "any" else 0.25):
             random = draw_distribution(rng, pick(rng, "pm", "gaussian", "uniform"), self.unit)
             table["field"] = pick(rng, self.unit * draw_field(rng), random)
         keys = [key for key in ("bond_occupancy", "site_occupancy") if rng.random() < 0.25]

@@ -39,9 +39,8 @@ def draw_cell(rng, count):
             return cell
 
 
-def draw_geometry(rng, name):
-    """Return the job's geometry, the cell, and the steps of each shell."""
-    count = pick(rng, 1, 1, 1, 2, 2, 3)
+def draw_geometry(rng, name, count):
+    """Return the job's geometry, the cell, and the steps of each of about so many shells."""
     if not name.startswith("own"):
         cell = Cell.named(name, pick(rng, 1, 2, 2, 2, 3, 3, 4))
         return name, cell, cell.shells(count)[1]
@@ -122,7 +121,7 @@ def checked_bonds(table, cell, groups):
 
 def lattice_subject(rng, samples):
     name, style = pick(rng, *GEOMETRIES), Style(rng, samples)
-    geometry, cell, shells = draw_geometry(rng, name)
+    geometry, cell, shells = draw_geometry(rng, name, pick(rng, 1, 1, 1, 2, *([] if style.aims_at_bits else [2, 3])))
     shape = draw_shape(rng, cell, most_sites(rng, samples))
     periodic = pick(rng, True, True, False, (rng.random(len(shape)) < 0.5).tolist())
     table = {"kind": "lattice", "geometry": geometry, "shape": shape, "periodic": periodic}
