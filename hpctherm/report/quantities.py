@@ -21,11 +21,9 @@ EXTENSIVE = {*THERMAL, *IN_FIELD, *UNIFORM[:2], *PATTERNED[:2], "ln_z", "free_en
 LABELS = {
     "magnetization": r"$\langle M\rangle$",
     "magnetization_abs": r"$\langle|M|\rangle$",
-    "magnetization2": r"$\langle M^2\rangle$",
     "binder": "Binder ratio",
     "order_abs": r"order parameter $\langle|F|\rangle$",
     "order2": r"$\langle|F|^2\rangle / N^2$",
-    "order_square": r"$\langle|F|^2\rangle$",
     "order_susceptibility": "susceptibility of F",
     "order_binder": "Binder ratio of F",
     "overlap": r"$\langle q\rangle$",

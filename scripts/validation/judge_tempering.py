@@ -24,7 +24,10 @@ def judge(comparison, result, job, rng):
         answers["structure_factor/value"] = averages["structure_factor"]
     if "overlap/width" in result:
         answers["overlap/distribution"] = overlap_density(averages["overlap_chances"], result["overlap/width"])
-    comparison.estimates(stored_estimates(result), answers)
+    found = stored_estimates(result)
+    # The early spans of the course are there to show what is left of the start. The last is half the run.
+    found |= {name: (value[-1], error[-1]) for name, (value, error) in found.items() if name.startswith("course/")}
+    comparison.estimates(found, answers | prefixed("course", averages))
 
     if comparison.passed:
         wanted = np.append(betas[0], draw_betas(rng, np.unique(betas)))

@@ -10,9 +10,9 @@ from hpctherm.storage.result import Result
 
 
 def followed(result: Result) -> list[str]:
-    """Return the energy, and the square of the job's order parameter or else the user's first observable."""
+    """Return the energy, and the size of the job's order parameter or else the user's first observable."""
     slow = ["overlap2"] if is_glassy(result) else []
-    slow += ["order_square", "magnetization2", "observable_0"]
+    slow += ["order_abs", "magnetization_abs", "observable_0"]
     return ["energy", *[name for name in slow if f"course/{name}" in result][:1]]
 
 
@@ -28,7 +28,7 @@ def equilibration(runs: list[tuple[Result, dict]]) -> Figure:
             coldest = np.flatnonzero(result.scale == 1)[-1]
             values, errors = result[f"course/{name}"][:, coldest], result[f"course/{name}_error"][:, coldest]
             unit, label = per_spin(result, name)
-            if name.endswith(("2", "_square")) and values[-1] > 0:
+            if name.endswith(("2", "_abs")) and values[-1] > 0:
                 unit, label = values[-1] / 100, f"{label}, in %"
             sweeps = result["course/sweeps"] * 1.03**index  # So that the bars of several runs do not hide each other.
             axes.errorbar(sweeps, (values - values[-1]) / unit, errors / unit, fmt="o-", ms=3, linewidth=1, **style)

@@ -6,14 +6,21 @@ import numpy as np
 
 from hpctherm.analysis.equilibration import bin_variance
 from hpctherm.core.entries import Entries, Entry, estimate
+from hpctherm.methods.tempering.estimates.averages import identity, measure, thermal_error
 from hpctherm.methods.tempering.estimates.record import Record
 
-# The energy, and those rows of any model that are the slowest to settle.
-FOLLOWED = "energy", "magnetization2", "order_square", "overlap2", "observable_0"
+# The energy, and those estimates of any model that are the slowest to settle.
+FOLLOWED = "energy", "magnetization_abs", "order_abs", "overlap2", "observable_0"
 FEWEST_BINS = 8  # They give four spans.
 
 
-def course_entries(record: Record) -> Entries:
+def least_error(record: Record, estimates: Entries, name: str) -> np.ndarray:
+    """Return the error of half the run. Unlike the scatter of a frozen rung, it allows for rare events."""
+    each = estimates[f"{'samples' if record.samples > 1 else 'results'}/{name}_error"].values
+    return np.sqrt(2) * thermal_error(record, measure(record, identity, name)._replace(error=np.atleast_2d(each).T))
+
+
+def course_entries(record: Record, estimates: Entries) -> Entries:
     """Average over the samples. Those are the same in every span, so the errors leave out their scatter."""
     if record.bins < FEWEST_BINS:
         return {}
@@ -26,6 +33,6 @@ def course_entries(record: Record) -> Entries:
             means = (record.bin_means(name) + (record.reference if name == "energy" else 0)).mean(axis=-1)
             variance, _ = bin_variance(means[record.bins // 8 :])
             values = np.array([means[start:stop].mean(axis=0) for start, stop in spans])
-            errors = np.sqrt(variance / np.diff(ends)[:, None])
+            errors = np.maximum(np.sqrt(variance / np.diff(ends)[:, None]), least_error(record, estimates, name))
             entries |= estimate(f"course/{name}", values, errors, f"the mean {name} of each span", ("span", "rung"))
     return entries

@@ -82,7 +82,7 @@ class Summary:
         entries |= series_entries(self.record, self.excitations)
         for observable in self.family.observables:
             entries |= observable.estimates(estimator)
-        return entries | course_entries(self.record), verdict.checks
+        return entries | course_entries(self.record, entries), verdict.checks
 
     def best_entries(self) -> Entries:
         lowest = BestEnergies.of(self.arrays).best_energies.min(axis=0)
