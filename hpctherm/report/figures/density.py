@@ -53,10 +53,11 @@ def averages(result: Result) -> Figure:
 
 
 def convergence(result: Result) -> Figure:
-    figure, (windows, errors, times) = panels(3)
     low, high = result["windows/energy_min"], result["windows/energy_max"]
-    windows.barh(np.arange(len(low)), high - low, 0.6, low)
-    windows.set(xlabel="energy", ylabel="window", yticks=spaced(len(low), 8), ylim=(-1, len(low)))
+    figure, (*first, errors, times) = panels(3 if len(low) > 1 else 2)
+    for windows in first:
+        windows.barh(np.arange(len(low)), high - low, 0.6, low)
+        windows.set(xlabel="energy", ylabel="window", yticks=spaced(len(low), 8), ylim=(-1, len(low)))
     steps, error = result.get("snapshots/steps", np.zeros(0)), result.get("snapshots/error", np.zeros(0))
     if (known := error > 0).any():
         errors.loglog(steps[known], error[known], "o", markersize=3, label="estimated")

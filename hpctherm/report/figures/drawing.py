@@ -61,6 +61,8 @@ def temperature_axis(axes: Any, temperatures: np.ndarray, label: str) -> None:
     axes.set(xlabel="temperature", ylabel=label)
     if finite.max() > WIDE_RANGE * finite.min():
         axes.set_xscale("log")
+        if finite.max() < WIDE_RANGE**2 * finite.min():
+            axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
 
 

@@ -23,6 +23,8 @@ from hpctherm.storage.result import Result
 MOST_FURTHER_PANELS = 9  # A system may have hundreds of observables.
 SHORTEST_SERIES = 16  # Points. Fewer give no reweighted curve worth drawing.
 SHOWN_RUNGS = 5  # In a figure that has a curve for each.
+BRAGG_PEAK = 10  # Free spins have S(k) = 1. A peak above this gets a logarithmic axis,
+FAINTEST = 1e-3  # which ends here, since a frozen mode is zero.
 STRAIGHT = 1e-6  # A path of wave vectors that turns by less has no corner.
 
 
@@ -135,7 +137,8 @@ def structure_factor(result: Result) -> Figure:
     axes.set_xticks(along[corners], [f"({', '.join(f'{part:.3g}' for part in path[at])})" for at in corners])
     axes.grid(axis="x", color="0.9")
     axes.set(xlabel="wave vector k, in units of the reciprocal lattice", ylabel="S(k)")
-    if values.max() > 0:  # A Bragg peak is N times as high as the rest, and a conserved mode is zero.
-        axes.set_yscale("symlog", linthresh=max(values.min(), 1e-4 * values.max()), linscale=0.1)
+    if values.max() > BRAGG_PEAK:
+        axes.set_yscale("log")
+        axes.set_ylim(max(values.min() / 2, FAINTEST), 2 * values.max())
     shared_legend(figure)
     return figure
