@@ -15,8 +15,10 @@ from hpctherm.analysis.scaling_limit import FEWEST_SIZES, Correction, Limit, Poi
 ON_LATTICES = Correction((0.8, 1.2, 1.6, 2.0), small_side=8)
 # Open boundaries add a correction in 1 / L that is several times as large.
 WITH_SURFACES = Correction((0.8, 1.0), small_side=40)
+# Random fields have an omega of 0.5 in three dimensions, and small sizes still resemble the pure model.
+IN_RANDOM_FIELDS = Correction((0.5, 0.8, 1.2), small_side=40)
 # Where the size is the number of sites, omega is 1/3 for a mean-field glass, and 1/2 for a ferromagnet.
-BY_SITES = Correction((0.3, 0.5, 0.75, 1.0), small_side=128)
+BY_SITES = Correction((0.3, 0.5), small_side=128)
 TYPICAL_IN_RATIO = 0.02  # At the small side. Those of xi / L in the square and cubic ferromagnets and the glass are so.
 TYPICAL_IN_LOGARITHM = 0.08  # Likewise, of a slope or a power.
 SMOOTHINGS = Smoothing(0.3, 3), Smoothing(0.45, 4), Smoothing(0.6, 5)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpctherm.report.runs import LENGTH, estimates_in
+from hpctherm.report.runs import LENGTH, estimates_in, has_field, is_glassy
 from hpctherm.storage.result import Result
 
 THERMAL = ["energy", "heat_capacity"]
@@ -42,22 +42,17 @@ def spins_in(result: Result) -> float | None:
     return float(result["model/sites"]) if "model/sites" in result else None
 
 
-def is_glassy(result: Result) -> bool:
-    return str(result.get("order/kind")) == "overlap"
-
-
 def order_estimates(result: Result) -> list[str]:
     """Return the estimates of the job's order parameter, and those that a field brings."""
     if "order/kind" not in result:
         return []
-    has_field = "magnetization" in result  # Without one it is zero, and is not estimated.
     if not is_glassy(result):
         names = UNIFORM if str(result["order/kind"]) == "uniform" else PATTERNED
     elif "overlap2" not in result:  # One copy has no overlap.
         names = UNIFORM[:2]
     else:
-        names = GLASSY_IN_FIELD if has_field else GLASSY
-    names = list(dict.fromkeys([*names, LENGTH, *(IN_FIELD if has_field else [])]))
+        names = GLASSY_IN_FIELD if has_field(result) else GLASSY
+    names = list(dict.fromkeys([*names, LENGTH, *(IN_FIELD if has_field(result) else [])]))
     return [name for name in names if name in result and np.isfinite(result[name]).any()]
 
 

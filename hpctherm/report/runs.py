@@ -10,6 +10,7 @@ from hpctherm.analysis.scaling_noise import deviations, with_deviations
 from hpctherm.storage.result import Result
 
 LENGTH = "correlation_length"
+MOMENT_RATIO = "moment_ratio"  # It takes the place of the other ratios in random fields.
 RATIOS_OF_AVERAGES = {"overlap_binder", LENGTH}  # Formed from moments that are averaged over samples.
 BATCHES = 64  # Of samples, for the jackknife of a whole curve.
 
@@ -33,6 +34,14 @@ def samples_in(result: Result) -> int:
 
 def is_disordered(result: Result) -> bool:
     return "model/sample_keys" in result
+
+
+def is_glassy(result: Result) -> bool:
+    return str(result.get("order/kind")) == "overlap"
+
+
+def has_field(result: Result) -> bool:
+    return "magnetization" in result  # Without one it is zero, and is not estimated.
 
 
 def side_of(result: Result) -> int:

@@ -13,6 +13,7 @@ from hpctherm.analysis.scaling_curves import FEWEST_RUNGS, SizeCurves
 from hpctherm.analysis.scaling_limit import FEWEST_SIZES, Correction
 from hpctherm.errors import InputError
 from hpctherm.report import study
+from hpctherm.report.pinning import is_pinned
 from hpctherm.report.runs import binder_of, is_disordered, is_on_lattice, power_of, samples_in, side_of
 from hpctherm.report.size_curves import size_curves
 from hpctherm.report.study import Crossing, Size
@@ -22,6 +23,10 @@ WANTED = "t_c", "nu", "eta"
 FEWEST_SAMPLES = 8  # Of a random model. Fewer say too little of how samples scatter.
 FEWEST_REPLICATES = 8  # Likewise of time bins.
 POOR_FIT = 4  # Chi-squared for each degree of freedom, above which a fit is remarked on.
+PINNED = (
+    "the field pins the order parameter, so its Binder ratio and correlation length show no transition; "
+    "only random fields, with many samples, have a ratio that does"
+)
 NO_STUDY = "it takes tempering runs of spins, of several sizes of one model"
 
 
@@ -108,6 +113,8 @@ def scaling_of(sizes: list[Size], omega: float | None = None) -> Scaling:
 def correction_for(result: Result) -> Correction:
     if not is_on_lattice(result):
         return fits.BY_SITES
+    if is_pinned(result):
+        return fits.IN_RANDOM_FIELDS
     return fits.ON_LATTICES if np.all(result.job["model"].get("periodic", True)) else fits.WITH_SURFACES
 
 
@@ -144,13 +151,16 @@ def telling_ratios(sizes: list[Size], crossings: list[Crossing]) -> list[str]:
     """Return the ratios that show a transition. The first, at which the exponents are taken, is xi / L if it does."""
     if not (ratios := study.ratios_of(sizes)):
         result = sizes[0].result
+        if is_pinned(result):
+            raise UndeterminedError(PINNED)
         name = binder_of(result)
         why = result.get(f"reasons/{name}", "an overlap needs two copies; raise tempering.copies")
         raise UndeterminedError(f"these runs have no ratio that could cross, not even {name}: {why}")
     crossed = Counter(each.quantity for each in crossings)
     if not (clear := [name for name in reversed(ratios) if crossed[name] and study.shows_transition(sizes, name)]):
         raise UndeterminedError(
-            "no two sizes cross beyond their errors: there is no transition in this range, or the runs are too short"
+            "no two sizes cross beyond their errors: there is no transition in this range, "
+            "or the runs need more sweeps or samples"
         )
     # A glass's Binder ratios part slowly below T_c. They still help, if most pairs cross.
     return clear + [name for name in ratios if name not in clear and 2 * crossed[name] > math.comb(len(sizes), 2)]

@@ -9,7 +9,17 @@ import numpy as np
 from hpctherm.analysis.crossings import Curve, crossing, swap_places
 from hpctherm.report import merging
 from hpctherm.report.merging import grouped
-from hpctherm.report.runs import LENGTH, binder_of, has_order, model_without, samples_in, side_of, widened_curve_of
+from hpctherm.report.pinning import is_pinned, with_moment_ratio
+from hpctherm.report.runs import (
+    LENGTH,
+    MOMENT_RATIO,
+    binder_of,
+    has_order,
+    model_without,
+    samples_in,
+    side_of,
+    widened_curve_of,
+)
 from hpctherm.storage.result import Result
 
 
@@ -80,12 +90,14 @@ def pool_side(runs: list[Result]) -> Size:
     for run in used:
         if not run.passed:
             remarks.append(f"{run.path} {'failed its checks' if run.status == 'finished' else 'is not finished'}")
-    return Size(merging.pooled(used), remarks)
+    return Size(with_moment_ratio(merging.pooled(used)), remarks)
 
 
 def ratios_of(sizes: list[Size]) -> list[str]:
     """Return the ratios that at least two of the sizes have estimates of."""
-    return [name for name in (binder_of(sizes[0].result), LENGTH) if len(having(sizes, name)) > 1]
+    first = sizes[0].result
+    names = [MOMENT_RATIO] if is_pinned(first) else [binder_of(first), LENGTH]
+    return [name for name in names if len(having(sizes, name)) > 1]
 
 
 def having(sizes: list[Size], name: str) -> list[Size]:

@@ -183,6 +183,10 @@ def study_title(sizes: list[Size]) -> str:
     )
 
 
+def study_model(sizes: list[Size]) -> str:
+    return f"The largest size has {sizes[-1].result.attributes['model']}."
+
+
 def scaling_table(fit: Scaling) -> Table:
     """Show what was determined, and where each error comes from. It is empty if nothing was."""
     names = [name for name in WANTED if name in fit.error_parts]

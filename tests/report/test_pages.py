@@ -17,6 +17,7 @@ def test_the_order_shown_is_the_jobs():
     ferro, staggered, glass = (temper(lattice(4, 4, couplings=each), **SHORT) for each in (1, -1, "pm"))
     assert "|M|" in labels(ferro) and "overlap" not in labels(ferro)
     assert "|F|" in labels(staggered) and "|M|" not in labels(staggered)
+    assert "|F|" in labels(staggered, "Equilibration")
     assert "overlap" in labels(glass) and "|M|" not in labels(glass)
     assert ["Overlap distribution" in hpctherm.figures(each) for each in (ferro, glass)] == [False, True]
 

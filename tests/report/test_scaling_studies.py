@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 from helpers import invoke, lattice, rms, temper
+from scipy.optimize import brentq
 
 import hpctherm
 from hpctherm import InputError
@@ -50,6 +51,25 @@ def test_the_size_of_a_complete_graph_is_its_number_of_sites():
     fit = hpctherm.scaling(results)
     assert fit.sides == [16, 32, 64, 128] and fit.t_c_error < 0.03 and "models differ" in fit.remarks[0]
     assert np.abs(scores(fit, {"t_c": 1, "nu": 2, "eta": 1.5})).max() < 3
+
+
+@pytest.mark.long
+def test_random_fields_on_a_complete_graph_have_the_transition_of_mean_field_theory():
+    """It is where T is the mean of sech^2(h / T)."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(80)
+    t_c = brentq(lambda t: np.average(np.cosh(0.4 * nodes / t) ** -2, weights=weights) - t, 0.5, 1)
+    model = {"kind": "complete", "field": {"kind": "gaussian", "width": 0.4}, "samples": 256}
+    models = [model | {"sites": sites, "couplings": sites**-0.5} for sites in (16, 32, 64, 128)]
+    fit = hpctherm.scaling(temper(each, t_min=0.5, t_max=1.3, rungs=8, copies=2, sweeps=1000) for each in models)
+    print(fit)
+    assert abs(fit.t_c - t_c) < 3 * fit.t_c_error < 0.12
+
+
+def test_ratios_about_a_pinned_mean_are_not_taken_for_a_transition():
+    assert not assert_undetermined(squares((4, 6, 8), model={"field": 0.1}, sweeps=1000), "field pins").crossings
+    in_random_fields = squares((4, 8), model={"field": {"kind": "gaussian"}, "samples": 8}, rungs=4, sweeps=500)
+    fit = hpctherm.scaling(in_random_fields)
+    assert [each.quantity for each in fit.crossings + fit.not_crossing] == ["moment_ratio"]
 
 
 def test_reweighting_bridges_a_coarse_ladder():

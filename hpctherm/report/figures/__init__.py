@@ -6,7 +6,8 @@ from hpctherm.report import study
 from hpctherm.report.figures import course, density, rungs
 from hpctherm.report.figures.drawing import Figures
 from hpctherm.report.figures.sizes import figures_of_study
-from hpctherm.report.quantities import further_estimates, is_glassy
+from hpctherm.report.quantities import further_estimates
+from hpctherm.report.runs import is_glassy
 from hpctherm.report.scaling import scaling_of
 from hpctherm.storage.result import Result
 

@@ -5,7 +5,8 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from hpctherm.report.figures.drawing import panels, per_spin, shared_legend
-from hpctherm.report.quantities import is_glassy
+from hpctherm.report.quantities import label_of
+from hpctherm.report.runs import is_glassy
 from hpctherm.storage.result import Result
 
 
@@ -29,7 +30,7 @@ def equilibration(runs: list[tuple[Result, dict]]) -> Figure:
             values, errors = result[f"course/{name}"][:, coldest], result[f"course/{name}_error"][:, coldest]
             unit, label = per_spin(result, name)
             if name.endswith(("2", "_abs")) and values[-1] > 0:
-                unit, label = values[-1] / 100, f"{label}, in %"
+                unit, label = values[-1] / 100, f"{label_of(name)}, in %"
             sweeps = result["course/sweeps"] * 1.03**index  # So that the bars of several runs do not hide each other.
             axes.errorbar(sweeps, (values - values[-1]) / unit, errors / unit, fmt="o-", ms=3, linewidth=1, **style)
             axes.set(xscale="log", xlabel="sweeps after the warm-up", ylabel=f"change of {label}")
