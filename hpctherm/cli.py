@@ -122,7 +122,7 @@ def check(path: Path, overrides: tuple[str, ...]) -> None:
     """Validate a job, and say what it needs."""
     from hpctherm.job.reading import read_jobs
     from hpctherm.runtime.build import build_method
-    from hpctherm.runtime.checkpoints import flatten
+    from hpctherm.runtime.changes import flatten
     from hpctherm.runtime.memory import require_room_for_all
 
     with ranks() as team:

@@ -1,8 +1,11 @@
 """The ways in which tests reach into a sampler, so that a change of its insides is followed in one place."""
 
+import copy
+
 import numpy as np
 
 from hpctherm.core.exchange import LABEL
+from hpctherm.core.pieces import Snapshot, gathered
 from hpctherm.job.reading import validate
 from hpctherm.methods.tempering import bridge
 from hpctherm.methods.tempering.block import LadderBlock
@@ -30,8 +33,21 @@ def started(job, comm=None):
 def rebuilt(sampler):
     """Return a new sampler that has only the state of this one."""
     new = type(sampler)(sampler.family, sampler.settings, sampler.seed, sampler.team)
-    new.restore(sampler.snapshot())
+    common, pieces = sampler.snapshot()
+    new.restore(Snapshot(copy.deepcopy(common), pieces))
     return new
+
+
+def state_of(sampler):
+    """All of it, on rank 0."""
+    common, pieces = sampler.snapshot()
+    return common | gathered(sampler.team, pieces, sampler.slots)
+
+
+def step(sampler, rounds):
+    sampler.advance(rounds)
+    if sampler.team.highest([not sampler.is_waiting])[0] == 0:
+        sampler.meet()
 
 
 def only_block(sampler):
@@ -63,17 +79,16 @@ def fix_weights(block, ln_g):
 
 
 def corrupt_at_the_end(monkeypatch, fault, times):
-    advance = TemperingSampler.advance
+    meet = TemperingSampler.meet
 
-    def corrupting(sampler, rounds):
+    def corrupting(sampler):
         nonlocal times
-        done = advance(sampler, rounds)
+        meet(sampler)
         if sampler.done and times and not sampler.seed & bridge.SEED_BIT:
             times -= 1
             FAULTS[fault](only_block(sampler))
-        return done
 
-    monkeypatch.setattr(TemperingSampler, "advance", corrupting)
+    monkeypatch.setattr(TemperingSampler, "meet", corrupting)
 
 
 def meanwhile(monkeypatch, act):

@@ -10,7 +10,7 @@ LONGEST_LAG = 0.5  # Bins that are more strongly correlated than this are themse
 MOST_FREEDOM = 30  # However many samples there are, the tails of their average are not taken to be quite normal.
 
 
-def limit(freedom: float, comparisons: int) -> float:
+def limit(freedom: float, comparisons: float) -> float:
     """Return how many errors a difference may reach, by Student's t with Bonferroni's correction."""
     return float(-special.stdtrit(freedom, FALSE_ALARMS / 2 / comparisons))
 
@@ -41,10 +41,10 @@ def logarithmic_gaps(means: np.ndarray) -> list[tuple[np.ndarray, float]]:
     return [(early.mean(axis=0) - late.mean(axis=0), 1 / len(early) + 1 / len(late)) for early in earlier]
 
 
-def drifting(means: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
-    """Flag the entries of [bin][...] whose last three logarithmic bins disagree."""
+def drifting(means: np.ndarray, negligible: np.ndarray | float, repeats: float = 1) -> np.ndarray:
+    """Flag the entries of [bin][...] whose last three logarithmic bins disagree. A run makes `repeats` such tests."""
     variance, freedom = bin_variance(means[len(means) // 8 :])
-    allowed = limit(freedom, 2 * variance.size)
+    allowed = limit(freedom, 2 * variance.size * repeats)
     gaps = logarithmic_gaps(means)
     return np.any([np.abs(gap) > allowed * np.sqrt(variance * weight) + negligible for gap, weight in gaps], axis=0)
 
@@ -57,9 +57,11 @@ def off_zero(values: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
     return np.abs(values.mean(axis=1)) > limit(min(count / 2, MOST_FREEDOM), 2 * len(values)) * error + negligible
 
 
-def disagreeing(copies: np.ndarray, means: np.ndarray, negligible: np.ndarray | float) -> np.ndarray:
+def disagreeing(
+    copies: np.ndarray, means: np.ndarray, negligible: np.ndarray | float, repeats: float = 1
+) -> np.ndarray:
     """Flag the entries of [...][copy] that scatter more than their [bin][...] average does in time."""
     count = copies.shape[-1]
     variance, freedom = bin_variance(means)
-    allowed = special.fdtri(count - 1, freedom, 1 - FALSE_ALARMS / variance.size)
+    allowed = special.fdtri(count - 1, freedom, 1 - FALSE_ALARMS / (variance.size * repeats))
     return copies.std(axis=-1, ddof=1) > np.sqrt(allowed * variance * count / len(means)) + negligible

@@ -1,19 +1,58 @@
-"""The best state, in the model's own terms."""
+"""The best states that the slots have seen, in the model's own terms."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from hpctherm.core.entries import Entries, Entry
 from hpctherm.core.family import Family
+from hpctherm.core.pieces import Piece
+from hpctherm.core.population import Population
 
 
-def best_entries(family: Family, packed: np.ndarray) -> Entries:
-    """Take each sample's best configuration. Its energy is summed afresh, in float64."""
-    states = family.configuration(packed)
-    energies = np.array([family.energy(state, sample) for sample, state in enumerate(states)])
-    pick: Any = 0 if len(states) == 1 else slice(None)
-    axes = ("sample",) if len(states) > 1 else ()
+class Bests(NamedTuple):
+    """Each array is [sample][copy], or [sample][1] if the best of all copies was asked for."""
+
+    tracked: np.ndarray  # The energy, which is infinite until there is a state.
+    rung: np.ndarray  # That saw it.
+    summed: np.ndarray  # The energy again, summed afresh in float64.
+    packed: np.ndarray
+
+
+def bests_in(piece: Piece, family: Family, by_copy: bool) -> Bests:
+    arrays, (rungs, samples) = piece.read(), piece.region
+    energies = arrays["best_energies"]
+    sample, copy = np.indices(energies.shape[1:])
+    if not by_copy:
+        sample = sample[:, :1]
+        copy = energies.swapaxes(0, 1).reshape(len(samples), -1).argmin(axis=1)[:, None] % energies.shape[2]
+    rung = energies[:, sample, copy].argmin(axis=0)
+    tracked, packed = energies[rung, sample, copy], arrays["best"][rung, sample, copy]
+    summed, states = tracked.copy(), family.configuration(packed, samples)
+    for at in zip(*np.nonzero(np.isfinite(tracked)), strict=True):
+        summed[at] = family.energy(states[at], int(samples[at[0]]))
+    return Bests(tracked, rung + rungs.start, summed, packed)
+
+
+def gather_bests(population: Population, family: Family, by_copy: bool = False) -> Bests | None:
+    """Return them on rank 0. Of equals, the one on the first rung wins, however the rungs are shared out."""
+    team, samples, whole = population.team, population.shape[1], None
+    found = team.everywhere(lambda: [(each.region, bests_in(each, family, by_copy)) for each in population.pieces()])
+    for region, rival in team.to_root(found):
+        if whole is None:
+            whole = Bests(*(np.zeros((samples, *each.shape[1:]), each.dtype) for each in rival))
+            whole.tracked[:] = np.inf
+        lowest, rung = whole.tracked[region.samples], whole.rung[region.samples]
+        sample, copy = np.nonzero((rival.tracked < lowest) | ((rival.tracked == lowest) & (rival.rung <= rung)))
+        for kept, offered in zip(whole, rival, strict=True):
+            kept[region.samples[sample], copy] = offered[sample, copy]
+    return whole
+
+
+def best_entries(family: Family, packed: np.ndarray, energies: np.ndarray) -> Entries:
+    """Take the best configuration of each of the first samples."""
+    states = family.configuration(packed, slice(len(packed)))
+    pick, axes = (slice(None), ("sample",)) if len(states) > 1 else (0, ())
     return family.about_best(states[0]) | {
         "best/energy": Entry(energies[pick], "the lowest energy seen, under the model as given", axes),
         "best/state": Entry(states[pick], "the state that has it", (*axes, "site") if states.ndim == 2 else ()),

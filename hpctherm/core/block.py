@@ -1,6 +1,6 @@
 """A rank's block: a patch of slots, the tables by which they swap, and the store of their replicas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -70,14 +70,17 @@ class Replicas(State):
 
 @dataclass
 class Configurations(State):
-    configurations: np.ndarray  # Each is packed into bytes.
-    best: np.ndarray | None = None
+    """Each is packed into bytes."""
+
+    configurations: np.ndarray
+    best: np.ndarray  # The lowest that the slot has seen.
+
+
+CONFIGURATIONS = tuple(field.name for field in fields(Configurations))
 
 
 class Block(Generic[AnyStore]):
     """A patch of slots with its replicas. A method adds its own state to `by_slot`."""
-
-    keeps_each_best = False  # Whether every slot's best configuration is part of the state.
 
     def __init__(self, patch: Patch, exchange: Exchange, store: AnyStore) -> None:
         self.patch = patch
@@ -103,17 +106,19 @@ class Block(Generic[AnyStore]):
         def read(best: bool) -> np.ndarray:
             return self.store.read(slots.ravel(), best).reshape(*slots.shape, -1)
 
-        return Configurations(read(False), read(True) if self.keeps_each_best else None)
+        return Configurations(read(False), read(True))
 
-    def packed_names(self) -> list[str]:
-        return ["configurations", "best"] if self.keeps_each_best else ["configurations"]
+    def arrays(self) -> Arrays:
+        return self.views() | self.packed().arrays()
 
-    def load(self, piece: Arrays) -> None:
-        views, packed, slots = self.views(), Configurations.of(piece), self.patch.slot_numbers.ravel()
-        fill(views, {name: values for name, values in piece.items() if name in views})
-        self.store.write(slots, packed.configurations)
-        if packed.best is not None:
-            self.store.write(slots, packed.best, best=True)
+    def load(self, arrays: Arrays) -> None:
+        """Whatever the arrays lack, as those of an older file do, stays as it is."""
+        views, slots = self.views(), self.patch.slot_numbers.ravel()
+        fill(views, {name: values for name, values in arrays.items() if name in views})
+        if "configurations" in arrays:
+            packed = Configurations.of(arrays)
+            self.store.write(slots, packed.configurations.reshape(len(slots), -1))
+            self.store.write(slots, packed.best.reshape(len(slots), -1), best=True)
 
     def audit(self) -> list[str]:
         faults = [f"its {name} are not finite" for state in self.by_slot() for name in state.not_finite()]

@@ -26,7 +26,10 @@ class Progress(NamedTuple):
     total: int | None
     unit: str
     remark: str = ""
-    measured: int = 0  # Sweeps whose configurations may have been saved.
+    measured: int = 0  # Sweeps, on average over the samples.
+    # The time that is left follows from these two, where the units of `done` are not all alike.
+    work: int = 0
+    work_left: int = 0
 
 
 def estimate(name: str, value: Any, error: Any, description: str, axes: tuple[str, ...]) -> Entries:

@@ -17,6 +17,9 @@ class Model(Protocol):
     def fingerprint(self) -> str:
         """Return a hash of the content, which decides whether a file holds a run of this model."""
 
+    def sample_keys(self) -> np.ndarray:
+        """Return a number that identifies each sample, beyond the fingerprint of the first; none without samples."""
+
     def describe(self) -> str: ...
 
     def datasets(self) -> dict[str, Any]:
@@ -55,8 +58,8 @@ class Family(Protocol):
     @property
     def kernel(self) -> str: ...
 
-    def configuration(self, packed: np.ndarray) -> np.ndarray:
-        """Turn packed bytes into states, in the model's own terms. With many samples, those are the first axis."""
+    def configuration(self, packed: np.ndarray, samples: Any = ...) -> np.ndarray:
+        """Turn packed bytes into states, in the model's own terms. With many samples, the first axis has `samples`."""
 
     def energy(self, configuration: np.ndarray, sample: int) -> float: ...
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hpctherm.core.pieces import Region
+
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
@@ -23,7 +25,7 @@ class Patch:
 
     rungs: range
     copies: int
-    samples: range = range(1)
+    samples: tuple[int, ...] = (0,)  # Their numbers, in rising order.
     width: int = 1  # Lanes given to samples: a power of two, at least len(samples).
 
     @property
@@ -34,15 +36,15 @@ class Patch:
     def padded(self) -> int:
         return round_up(self.slots, 64)
 
-    @property
-    def index(self) -> tuple[slice, slice]:
-        """Where the block lies in a state array, whose axes are [rung][sample][copy]."""
-        return slice(self.rungs.start, self.rungs.stop), slice(self.samples.start, self.samples.stop)
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.rungs, np.array(self.samples))
 
     def locate(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the (rung, copy, sample) of slots, which may lie beyond the block."""
         chain, lane = np.divmod(slots, self.width)
-        return self.rungs.start + chain // self.copies, chain % self.copies, self.samples.start + lane
+        samples = np.append(self.samples, self.samples[-1] + 1 + np.arange(self.width - len(self.samples)))
+        return self.rungs.start + chain // self.copies, chain % self.copies, samples[lane]
 
     @cached_property
     def coordinates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,11 +1,12 @@
-"""All the slots of a job, of which this rank holds some blocks."""
+"""All the slots of a job, of which this rank holds some."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from hpctherm.core.block import Block, Replicas
+from hpctherm.core.block import CONFIGURATIONS, Block
+from hpctherm.core.pieces import Piece, Region, redistributed
 from hpctherm.core.state import Arrays
 from hpctherm.core.team import Team
 
@@ -20,30 +21,58 @@ class Population(Generic[AnyBlock]):
         self.shape = shape
         self.blocks = blocks
         self.team = team
+        self.shelved: list[tuple[Region, Arrays]] = []  # Samples that do not run now need no block.
 
-    def collect(self, read: Callable[[AnyBlock], Arrays]) -> Arrays:
-        """Assemble what each block gives as [rung][sample][...]."""
-        return self.team.collect(self.shape, ((block.patch.index, read(block)) for block in self.blocks))
+    def pieces(self, light: bool = False) -> list[Piece]:
+        """Return the state of this rank's slots. A light one leaves the configurations out."""
+        running = [Piece(block.patch.region, block.views if light else block.arrays) for block in self.blocks]
+        resting = [Piece.of(region, without(arrays, CONFIGURATIONS * light)) for region, arrays in self.shelved]
+        return running + resting
 
-    def deal(self, arrays: Arrays, names: Iterable[str], indices: list[Any]) -> Iterable[tuple[AnyBlock, Arrays]]:
-        """Give each block its piece of the named arrays. Any that an older file lacks stay as the block made them."""
-        present = {name: arrays[name] for name in names if name in arrays}
-        return zip(self.blocks, self.team.deal(present, indices), strict=True)
+    def give_up(self) -> Iterator[Piece]:
+        """Yield the pieces, and keep nothing of them, so that a new layout can have their memory."""
+        while self.blocks:
+            block = self.blocks.pop()
+            yield Piece(block.patch.region, block.arrays).copied()
+        while self.shelved:
+            yield Piece.of(*self.shelved.pop())
 
-    def gather(self, light: bool = False) -> Arrays:
-        """Return the whole state. A light one leaves the configurations out."""
-        return self.collect(lambda block: block.views() if light else block.views() | block.packed().arrays())
+    def collect(self, names: Iterable[str] | None = None) -> Arrays:
+        """Assemble some arrays of all the slots: by default, all but the configurations."""
+        light = set(CONFIGURATIONS).isdisjoint(names or ())
+        parts = ((piece.region.selection, piece.read()) for piece in self.pieces(light))
+        return self.team.collect(self.shape, ((at, {name: part[name] for name in names or part}) for at, part in parts))
 
-    def load(self, arrays: Arrays) -> None:
-        names = [*self.blocks[0].views(), *self.blocks[0].packed_names()] if arrays else []
-        for block, piece in self.deal(arrays, names, [block.patch.index for block in self.blocks]):
-            block.load(piece)
+    def common(self) -> Arrays:
+        """Return whatever of its state is not by slot."""
+        return {}
 
-    def audit(self, arrays: Arrays) -> list[str]:
+    def load_common(self, arrays: Arrays) -> None:
+        """Take that up again."""
+
+    def load(self, pieces: Iterable[Piece]) -> None:
+        regions = [block.patch.region for block in self.blocks]
+        for block, arrays in zip(self.blocks, redistributed(self.team, pieces, regions), strict=True):
+            block.load(arrays)
+
+    def state_bytes(self) -> int:
+        """Return the size of the state of all the slots."""
+
+        def scaled_up() -> int:
+            block = self.blocks[0]
+            by_slot = sum(values.nbytes for values in block.views().values()) // np.prod(block.patch.region.shape)
+            return int((by_slot + 2 * block.patch.copies * block.exchange.packed_size) * np.prod(self.shape))
+
+        return self.team.at_root(scaled_up)
+
+    def audit(self) -> list[str]:
         """Say what is wrong with this rank's blocks, or with the whole state."""
         faults = [fault for block in self.blocks for fault in block.audit()]
-        if arrays:
-            labels = np.sort(Replicas.of(arrays).label, axis=0)
-            if not np.all(np.arange(len(labels)) == labels.T):
+        for labels in self.collect(["label"]).values():
+            if not np.all(np.arange(len(labels)) == np.sort(labels, axis=0).T):
                 faults.append("its replica labels are not a permutation")
         return faults
+
+
+def without(arrays: Arrays, names: Iterable[str]) -> Arrays:
+    return {name: values for name, values in arrays.items() if name not in names}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from hpctherm.core.family import Family
+from hpctherm.core.pieces import Region, Snapshot
 from hpctherm.core.population import Population
 from hpctherm.core.state import Arrays, State
 from hpctherm.core.team import Team
@@ -21,9 +22,10 @@ class Clock(State):
     round: int = 0
     layout: int = 0  # Counts the times that the slots were laid out anew.
 
-    def layout_seed(self, seed: int, purpose: Purpose = Purpose.START) -> int:
-        """Each layout has fresh streams."""
-        return int(keys(seed, purpose, self.layout)[0])
+
+def layout_seed(seed: int, layout: int, purpose: Purpose = Purpose.START) -> int:
+    """Each layout has fresh streams."""
+    return int(keys(seed, purpose, layout)[0])
 
 
 class Sampler(ABC, Generic[AnyCommon, AnyPopulation]):
@@ -47,17 +49,36 @@ class Sampler(ABC, Generic[AnyCommon, AnyPopulation]):
     def go_on(self) -> None:
         """Do what is left to do once the population is loaded too."""
 
-    def snapshot(self, light: bool = False) -> Arrays:
-        arrays = self.population.gather(light)
-        return arrays | self.common().arrays() if arrays else {}
+    def snapshot(self) -> Snapshot:
+        common = self.population.common() | self.common().arrays()
+        return Snapshot({} if self.team.rank else common, self.population.pieces())
 
-    def restore(self, arrays: Arrays) -> None:
-        self.adopt(self.team.at_root(lambda: self.common_type.of(arrays)))
-        self.population.load(arrays)
+    def restore(self, snapshot: Snapshot) -> None:
+        self.adopt(self.team.at_root(lambda: self.common_type.of(snapshot.common)))
+        self.population.load_common(snapshot.common)
+        self.population.load(snapshot.pieces)
         self.go_on()
 
-    def audit(self, arrays: Arrays) -> list[str]:
-        return self.population.audit(arrays)
+    def state_bytes(self) -> int:
+        return self.population.state_bytes()
+
+    def audit(self) -> list[str]:
+        return self.population.audit()
+
+    @property
+    def slots(self) -> Region:
+        return Region.whole(*self.population.shape)
+
+    @property
+    def crew(self) -> range:
+        return range(self.team.size)
+
+    @property
+    def is_waiting(self) -> bool:
+        return False
+
+    def meet(self) -> None:
+        """Ranks that all keep in step can decide everything as they advance."""
 
     def fingerprint(self) -> str:
         return self.family.model.fingerprint()

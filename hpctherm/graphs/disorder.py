@@ -105,9 +105,6 @@ class Disorder:
     def keys(self) -> np.ndarray:
         return sample_keys(self.seed, range(self.first, self.first + self.samples))
 
-    def content(self) -> bytes:
-        return b""
-
 
 def sample_keys(seed: int | None, numbers: range) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(numbers.stop, np.uint64)[numbers.start :]

@@ -119,6 +119,3 @@ class Ensemble(Protocol):
 
     def keys(self) -> np.ndarray:
         """Return a uint64 for each sample. Two runs of one model have a sample in common where their keys are equal."""
-
-    def content(self) -> bytes:
-        """Return what identifies the samples, beyond the first of them and the job's own keys."""

@@ -120,15 +120,16 @@ class Ising:
         digest = hashlib.sha256()
         for array in self.bonds, self.couplings, self.fields:
             digest.update(np.ascontiguousarray(array).data)
-        if self.ensemble:
-            digest.update(self.ensemble.content())
         return digest.hexdigest()
+
+    def sample_keys(self) -> np.ndarray:
+        return self.ensemble.keys() if self.ensemble else np.zeros(0, np.uint64)
 
     def datasets(self) -> dict[str, tuple[Any, str, tuple[str, ...]]]:
         """Return what the output says of the model. Its terms are left out if they would swamp every checkpoint."""
         about = extent_datasets(self.site_counts.mean(), self.shape, self.size)
         if self.ensemble:
-            about["sample_keys"] = self.ensemble.keys(), SAMPLE_KEYS, ("sample",)
+            about["sample_keys"] = self.sample_keys(), SAMPLE_KEYS, ("sample",)
         if len(self.bonds) + self.size > STORED_TERMS:
             return about
         return about | {

@@ -104,12 +104,9 @@ class SampleSet:
         return self.union.spread(sample) if self.union else sample
 
     def keys(self) -> np.ndarray:
-        keys = np.frombuffer(self.content(), np.uint64)[:: DIGEST_BYTES // 8]
+        keys = np.frombuffer(b"".join(self.digests), np.uint64)[:: DIGEST_BYTES // 8]
         # Small samples that were drawn independently are often equal by chance, but seldom under the same number.
         return keys + np.array(self.numbers, np.uint64) * np.uint64(self.source.is_function)
-
-    def content(self) -> bytes:
-        return b"".join(self.digests)
 
     def model(self) -> Ising:
         bonds, couplings, fields, occupied = self.draw(0)

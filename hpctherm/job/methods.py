@@ -1,8 +1,9 @@
 """The tables that say how a model is run."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     model_validator,
@@ -11,6 +12,12 @@ from pydantic import (
 from hpctherm.job.values import Automatic, Count, Duration, NotNegative, Positive, Real, Section, Whole, listed, require
 
 MAX_RUNGS = 4096
+MAX_SWEEPS = 10**7  # Where a job gives no ceiling of its own.
+
+
+def some(sweeps: int | None) -> int | None:
+    require(sweeps != 0, 'must be at least 1, or "auto"')
+    return sweeps
 
 
 class Tempering(Section):
@@ -28,10 +35,18 @@ class Tempering(Section):
     copies: Count = 4
     swap_every: Annotated[Count, Field(le=10**9)] = 1
     warmup: Automatic = None
-    sweeps: Count = 100_000
+    sweeps: Annotated[Automatic, AfterValidator(some)] = 100_000
+    max_sweeps: Count | None = None
+    target_error: Positive | None = None
     clusters: Literal["auto", "none", "houdayer", "wolff"] = "auto"
     move: str | dict[str, Positive] | None = None
     save_every: Count | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def automatic_unless_given(cls, table: Any) -> Any:
+        asks_for_stages = isinstance(table, dict) and (table.get("target_error") or table.get("max_sweeps"))
+        return {"sweeps": "auto"} | table if asks_for_stages else table
 
     @model_validator(mode="after")
     def consistent(self) -> Self:
@@ -60,7 +75,19 @@ class Tempering(Section):
             require(tuning <= self.warmup, f"warmup is too short for the {tuning} sweeps of epochs and epoch_rounds")
         require(self.clusters != "houdayer" or self.copies >= 2, 'clusters = "houdayer" needs copies of 2 or more')
         require(not (self.save_every or 0) % self.swap_every, "save_every must be a multiple of swap_every")
+        require(not (self.sweeps and self.max_sweeps), 'max_sweeps is for sweeps = "auto"')
+        require(not (self.save_every and self.is_staged), "save_every needs a number of sweeps, and no target_error")
         return self
+
+    @property
+    def is_staged(self) -> bool:
+        """Whether each sample finds its own length."""
+        return self.sweeps is None or self.target_error is not None
+
+    @property
+    def most_rounds(self) -> int:
+        """That are measured."""
+        return -(-(self.sweeps or self.max_sweeps or MAX_SWEEPS) // self.swap_every)
 
     @property
     def is_listed(self) -> bool:
@@ -111,3 +138,4 @@ class WangLandau(Section):
 class Checkpoint(Section):
     every: Duration | None = None
     wall_time: Duration | None = None
+    pieces: Annotated[Whole, Field(le=4096)] | None = None  # The most files for the state; 0 keeps it in the output.

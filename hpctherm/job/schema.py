@@ -33,7 +33,7 @@ class Job(Section):
     def resolved(self) -> dict[str, Any]:
         """Return every setting, as JSON values."""
         settings = self.model_dump(mode="json", exclude={"model"}, exclude_none=True)
-        for key in "rungs", "epochs", "epoch_rounds", "warmup":
+        for key in "rungs", "epochs", "epoch_rounds", "warmup", "sweeps":
             settings.get("tempering", {}).setdefault(key, "auto")
         if isinstance(self.model, Ising):
             return settings | {"model": {"kind": "arrays"}}

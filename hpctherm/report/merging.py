@@ -164,7 +164,7 @@ def like(first: Result, path: str, value: np.ndarray, error: np.ndarray) -> Entr
 def over_time(group: list[Result], names: list[str]) -> Entries:
     """Pool runs of one sample, weighted by their lengths."""
     first = group[0]
-    lengths = np.array([each.progress.done for each in group])
+    lengths = np.array([each.progress.measured for each in group])
     shares = lengths / lengths.sum()
     entries = {name: first.entries[name] for name in ("model/sites", "model/sample_keys") if name in first}
     for path in paths_of(first, names).values():

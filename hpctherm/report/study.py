@@ -72,7 +72,7 @@ def pool_side(runs: list[Result]) -> Size:
     """Pool the largest set of runs that can be pooled, and name the others."""
 
     def amount(group: list[Result]) -> tuple[int, int]:
-        return sum(map(samples_in, group)), sum(each.progress.done for each in group)
+        return sum(map(samples_in, group)), sum(each.progress.measured for each in group)
 
     alike = max(grouped(runs, merging.traits), key=amount)
     first = max(alike, key=lambda run: amount([run]))

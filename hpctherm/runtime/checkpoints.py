@@ -1,5 +1,6 @@
 """Saving a method's state, and rolling back to the last one that is sound."""
 
+import contextlib
 import copy
 import functools
 import importlib.metadata
@@ -10,21 +11,22 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from hpctherm.core.entries import Entries, Entry
+from hpctherm.core.entries import Check, Entries, Entry
 from hpctherm.core.method import Method
+from hpctherm.core.pieces import Snapshot, as_pieces, gathered
 from hpctherm.core.state import Arrays
 from hpctherm.errors import HpcthermError, InputError
+from hpctherm.runtime.changes import LENGTHS, REQUESTS, differences, flatten, is_staged, stored_keys
+from hpctherm.runtime.saved_state import Manifest, count_files, read_pieces, remove_pieces, write_pieces
 from hpctherm.runtime.team import Ranks
 from hpctherm.storage import configurations, file
 from hpctherm.storage.output import Output
+from hpctherm.storage.pieces import folder_of
 from hpctherm.storage.result import Result, load
 
 log = logging.getLogger("hpctherm")
 
-# What may differ when a job resumes. Files are compared by their content.
-LENGTHS = "tempering.sweeps", "wang_landau.steps"
-REQUESTS = {*LENGTHS, "wang_landau.target_error", "wang_landau.temperatures", "target"}  # They show in the results.
-FREE = REQUESTS | {"output", "checkpoint.every", "checkpoint.wall_time", "model.path", "measure.function"}
+STATE, SLOTS = "state/", "state/slots/"
 NO_FILE = Path("<memory>")  # The path of a result that has no file.
 
 
@@ -36,13 +38,6 @@ class OtherJob(InputError):
     """The output belongs to a different job."""
 
 
-def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
-
-
 @functools.cache
 def versions() -> str:
     packages = "hpctherm", "numpy", "numba", "scipy", "h5py", "mpi4py"
@@ -52,7 +47,7 @@ def versions() -> str:
 
 
 class Keeper(ABC):
-    """Audits a method's state, and keeps it on rank 0 if it is sound."""
+    """Audits a method's state, and keeps it if it is sound."""
 
     output: Output | None = None
 
@@ -65,7 +60,7 @@ class Keeper(ABC):
         self.fingerprint = method.fingerprint()
 
     @abstractmethod
-    def write(self, state: Arrays, status: str) -> None: ...
+    def write(self, status: str) -> None: ...
 
     @abstractmethod
     def roll_back(self) -> None: ...
@@ -78,17 +73,22 @@ class Keeper(ABC):
     def result(self) -> Result:
         """Return that of the last save. Only rank 0 may ask."""
 
-    def audit(self, state: Arrays) -> None:
+    def is_finished(self) -> bool:
+        """Say whether an earlier start has done all that is asked. Only rank 0 may ask."""
+        return False
+
+    def audit(self) -> None:
+        faults = self.method.audit()
+
         def check() -> None:
-            if faults := self.method.audit(state):
+            if faults:
                 raise Unsound(faults[0])
 
         self.team.everywhere(check)
 
     def save(self, status: str) -> None:
-        state = self.method.snapshot()
-        self.audit(state)
-        self.team.at_root(lambda: self.write(state, status))
+        self.audit()
+        self.write(status)
 
     def save_or_roll_back(self, status: str) -> bool:
         """Return whether the state was sound, and so was saved. Two unsound ones in a row end the run."""
@@ -107,10 +107,10 @@ class Keeper(ABC):
         self.has_rolled_back = False
         return True
 
-    def contents(self, state: Arrays, status: str) -> tuple[Entries, dict[str, Any]]:
-        """Return the datasets and attributes of a result."""
-        method, model = self.method, self.method.family.model
-        entries, checks = method.summarise(state)
+    def contents(self, summary: tuple[Entries, list[Check]] | None, status: str) -> tuple[Entries, dict[str, Any]]:
+        """Return the datasets and attributes of a result, on rank 0."""
+        assert summary
+        (entries, checks), method, model = summary, self.method, self.method.family.model
         entries |= {f"model/{name}": Entry(*entry) for name, entry in model.datasets().items()}
         attributes = {
             "status": status,
@@ -130,21 +130,22 @@ class Keeper(ABC):
 class InMemory(Keeper):
     """For a job without an output, which makes no file at all."""
 
-    state: Arrays | None = None  # Of the last sound save. Only rank 0's has any arrays.
+    kept: Snapshot | None = None  # Of the last sound save.
     finished: Result
 
-    def write(self, state: Arrays, status: str) -> None:
+    def write(self, status: str) -> None:
+        self.kept = None
         if status == "running":  # Nobody can look at the results yet.
-            self.state = copy.deepcopy(state)
-        else:
-            self.state = None
-            self.finished = Result(NO_FILE, *file.as_if_read(*self.contents(state, status)))
+            common, pieces = self.method.snapshot()
+            self.kept = Snapshot(copy.deepcopy(common), [piece.copied() for piece in pieces])
+        elif summary := self.method.summarise():
+            self.finished = Result(NO_FILE, *file.as_if_read(*self.contents(summary, status)))
 
     def roll_back(self) -> None:
-        if self.team.at_root(lambda: self.state is None):
+        if self.kept is None:
             self.method.start()
         else:
-            self.method.restore(copy.deepcopy(self.state or {}))
+            self.method.restore(Snapshot(copy.deepcopy(self.kept.common), self.kept.pieces))
 
     def last_good(self) -> str:
         return "the last checkpoint in memory"
@@ -158,15 +159,43 @@ class Checkpoints(Keeper):
 
     output: Output
 
-    def __init__(self, settings: dict[str, Any], seed: int, method: Method, output: Output, team: Ranks) -> None:
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        seed: int,
+        method: Method,
+        output: Output,
+        team: Ranks,
+        needs_state: bool = False,
+    ) -> None:
+        """Unless it `needs_state`, a finished job does without its pieces."""
         super().__init__(settings, seed, method, team)
         self.output = output
+        self.needs_state = needs_state
+        self.manifest: Manifest = {}  # Of the last save,
+        self.older_pieces: list[str] = []  # and the files of the one before.
         output.owner = configurations.owner_of(self.settings)
 
-    def write(self, state: Arrays, status: str) -> None:
-        entries, attributes = self.contents(state, status)
-        entries |= {f"state/{name}": Entry(values, "for resuming") for name, values in state.items()}
-        self.output.save(entries, attributes, self.method.progress().measured)
+    def write(self, status: str) -> None:
+        method, team, output = self.method, self.team, self.output
+        summary, (common, pieces) = method.summarise(), method.snapshot()
+        files = count_files(self.settings.get("checkpoint", {}).get("pieces"), method.state_bytes(), team.size)
+        path = team.at_root(output.make_way)
+        remove_pieces(path, [*self.manifest, *self.older_pieces], files, team)  # Those of a save that was cut short.
+        manifest = write_pieces(path, pieces, files, team) if files else {}
+        by_slot = {} if files else gathered(team, pieces, method.slots)
+
+        def commit() -> None:
+            entries, attributes = self.contents(summary, status)
+            for group, arrays in (STATE, common), (SLOTS, by_slot):
+                entries |= {group + name: Entry(values, "for resuming") for name, values in arrays.items()}
+            if manifest or self.manifest:
+                attributes |= {"pieces": json.dumps(manifest), "older_pieces": json.dumps(list(self.manifest))}
+            output.save(entries, attributes, method.progress().measured)
+
+        team.at_root(commit)
+        self.manifest, self.older_pieces = manifest, list(self.manifest)
+        remove_pieces(path, [*self.manifest, *self.older_pieces], files, team)
 
     def roll_back(self) -> None:
         self.resume()
@@ -177,53 +206,54 @@ class Checkpoints(Keeper):
     def result(self) -> Result:
         return load(self.output.path)
 
-    def differences(self, attributes: dict[str, Any]) -> list[str]:
-        old, new = flatten(json.loads(attributes["job"])), flatten(self.settings)
-        for key in flatten({self.method.name: self.method.choices()}).keys() - new.keys():
-            old.pop(key, None)  # What the first start chose stays.
-        found = [
-            f"{key} was {json.dumps(old.get(key, 'not set'))} and is now {json.dumps(new.get(key, 'not set'))}"
-            for key in sorted(old.keys() | new.keys())
-            if old.get(key) != new.get(key) and key not in FREE
-        ]
-        # Format 1 has only the first part of a fingerprint.
-        fingerprint = self.fingerprint.partition("-")[0] if attributes["format_version"] == 1 else self.fingerprint
-        if not found and attributes["fingerprint"] != fingerprint:
-            suspect = f"the content of the model ({new.get('model.path', 'its couplings or fields')})"
-            if function := new.get("measure.function", old.get("measure.function")):
-                suspect += f", or what measure.function ({function}) returns,"
-            found.append(f"{suspect} has changed")
-        return found
+    def look_at(self, path: Path, with_state: bool) -> tuple[Entries, dict[str, Any]]:
+        """Read a file of this job. It is refused if it holds another."""
+        entries, attributes = file.read(path, with_state)
+        if found := differences(entries, attributes, self.settings, self.method):
+            raise OtherJob(f"{path} holds another job: {'; '.join(found[:4])}. Undo that, or name a new output")
+        return entries, attributes | {"samples": len(stored_keys(entries))}
+
+    def status_of(self, attributes: dict[str, Any]) -> str:
+        """It is "outdated" if the file is in an older format, or answers other requests."""
+        stored, asked = flatten(json.loads(attributes["job"])), flatten(self.settings)
+        is_current = attributes["format_version"] == file.FORMAT_VERSION
+        has_all_samples = attributes["samples"] == len(self.method.family.model.sample_keys())
+        is_as_asked = has_all_samples and all(stored.get(key) == asked.get(key) for key in REQUESTS)
+        return attributes["status"] if is_current and is_as_asked else "outdated"
+
+    def is_finished(self) -> bool:
+        with contextlib.suppress(file.Damaged):
+            return self.output.path.exists() and self.status_of(self.look_at(self.output.path, False)[1]) == "finished"
+        return False
 
     def resume_from(self, path: Path) -> str:
-        state: Arrays = {}
+        common: Arrays = {}
+        by_slot: Arrays = {}
 
-        def read() -> dict[str, Any]:
-            entries, attributes = file.read(path, with_state=True)
-            if differences := self.differences(attributes):
-                raise OtherJob(
-                    f"{path} holds another job: {'; '.join(differences[:4])}. Undo that, or name a new output"
-                )
-            state.update({name[6:]: entry.values for name, entry in entries.items() if name.startswith("state/")})
-            return attributes
+        def read() -> tuple[Path, dict[str, Any], bool]:
+            entries, attributes = self.look_at(path, with_state=True)
+            for name, entry in entries.items():
+                if name.startswith(STATE):
+                    (by_slot if name.startswith(SLOTS) else common)[name.rpartition("/")[2]] = entry.values
+            return self.output.path, attributes, bool(by_slot) or folder_of(self.output.path).exists()
 
-        attributes = self.team.at_root(read)
-        self.method.restore(state)
-        self.audit(state)
-        stored = flatten(json.loads(attributes["job"]))
-        self.keep_what_is_done(stored)
-        asked = flatten(self.settings)
-        is_current = attributes["format_version"] == file.FORMAT_VERSION
-        return (
-            attributes["status"] if is_current and all(stored.get(k) == asked.get(k) for k in REQUESTS) else "outdated"
-        )
+        output, attributes, has_state = self.team.at_root(read)
+        if not (has_state or self.needs_state) and path == output and self.status_of(attributes) == "finished":
+            return "put away"
+        manifest = json.loads(attributes.get("pieces", "{}"))
+        with read_pieces(output, manifest, self.team) as pieces:
+            self.method.restore(Snapshot(common, pieces + as_pieces(by_slot)))
+        self.audit()
+        self.manifest, self.older_pieces = manifest, json.loads(attributes.get("older_pieces", "[]"))
+        self.keep_what_is_done(flatten(json.loads(attributes["job"])))
+        return self.status_of(attributes)
 
     def keep_what_is_done(self, stored: dict[str, Any]) -> None:
         """A run cannot be shortened, so the job that is stored must not say that it was."""
         if not self.method.done:
             return
         done, settings = self.method.progress().done, flatten(self.settings)
-        for key in set(LENGTHS) & set(settings):
+        for key in () if is_staged(settings) else set(LENGTHS) & set(settings):
             if (length := min(stored.get(key, done), done)) > settings[key]:
                 log.warning(f"{key} is {settings[key]:,}, but {done:,} are already done; they are all kept")
                 table, name = key.split(".")
@@ -232,7 +262,7 @@ class Checkpoints(Keeper):
     def resume(self) -> str | None:
         """Restore the newest sound checkpoint, or start if there is none at all.
 
-        Return the output's status, which is "outdated" if it is in an older format or answers other requests.
+        Return the output's status. That of a finished job whose pieces the user has deleted is "put away".
         """
         output, failures = self.output, []
         for path in (paths := self.team.at_root(output.checkpoints)):
@@ -245,6 +275,8 @@ class Checkpoints(Keeper):
                 if output.path in paths:
                     raise
                 break  # The user deleted the output, to start on something else.
+            if status == "put away":
+                return status
             self.team.at_root(functools.partial(self.settle_on, path, failures))
             return status if path == output.path else None
         if failures:
@@ -271,7 +303,7 @@ class Checkpoints(Keeper):
             log.warning(f"the configurations that were saved so far are missing from {output.segments}")
 
     def clear_the_way(self) -> None:
-        for path in self.output.previous, self.output.segments:
+        for path in self.output.previous, self.output.segments, folder_of(self.output.path):
             if path.exists():
                 self.set_aside(path)
 

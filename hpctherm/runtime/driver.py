@@ -18,19 +18,14 @@ log = logging.getLogger("hpctherm")
 
 
 class Wishes(NamedTuple):
-    """What a rank wants after a slice."""
+    """What a rank wants after a slice. The ranks vote, and any one of them carries each."""
 
     stop: int  # The exit code, or 0 to go on.
     save: bool
-    rounds: int  # Of the next slice.
-
-    def agreed(self, team: Ranks) -> "Wishes":
-        """Any rank may call a stop or a save, and the slowest sets the length of a slice."""
-        stop, save, negated_rounds = team.highest([self.stop, self.save, -self.rounds])
-        return Wishes(int(stop), bool(save), -int(negated_rounds))
+    work: bool  # Whether it can go on without a meeting.
 
 
-def carry_through(method: Method, team: Ranks, timer: Timer, keeper: Keeper | None) -> int:
+def carry_through(method: Method, team: Ranks, timer: Timer, keeper: Keeper | None, title: str = "") -> int:
     """Run a method to its end, and return 0; or until something stops it, and return the exit code for that."""
     with contextlib.ExitStack() as stack:
         if not isinstance(keeper, Checkpoints):
@@ -40,7 +35,8 @@ def carry_through(method: Method, team: Ranks, timer: Timer, keeper: Keeper | No
         else:
             team.at_root(lambda: stack.enter_context(keeper.output.locked()))
             status = keeper.resume()
-            if status == "finished" and method.done:
+            pass_on_configurations(method, keeper.output)
+            if status == "put away" or (status == "finished" and method.done):
                 log.info(f"{keeper.output.path} is already finished")
                 return 0
             if not method.done:
@@ -49,7 +45,7 @@ def carry_through(method: Method, team: Ranks, timer: Timer, keeper: Keeper | No
                 since = time.monotonic()
                 keeper.save("running")
                 timer.saved(since)
-        display = stack.enter_context(contextlib.closing(Display()))
+        display = stack.enter_context(contextlib.closing(Display(title)))
         stop = advance_and_save(method, team, timer, display, keeper)
         display.show(method.progress())
         display.close()
@@ -73,6 +69,7 @@ def advance_and_save(method: Method, team: Ranks, timer: Timer, display: Display
         since = time.monotonic()
         status = "finished" if method.done else "stopped" if stop else "running"
         if keeper and not keeper.save_or_roll_back(status):
+            pass_on_configurations(method, output)
             continue
         timer.saved(since)
         if method.done or stop:
@@ -81,19 +78,38 @@ def advance_and_save(method: Method, team: Ranks, timer: Timer, display: Display
 
 def advance_until_due(method: Method, timer: Timer, team: Ranks, display: Display, output: Output | None) -> int:
     """Run until it is time to save. Return the exit code if it is also time to stop, and else 0."""
-    wishes = Wishes(stop=0, save=False, rounds=1)
-    while not (method.done or wishes.stop or wishes.save):
+    rounds, vote = 1, None
+    while not method.done:
         display.show(method.progress())
         since = time.monotonic()
-        done = method.advance(wishes.rounds)
-        if output and (moments := method.take_configurations()):
-            output.add_configurations(moments)
-        rounds = timer.next_rounds(wishes.rounds, done, time.monotonic() - since)
-        keeps_time = team.rank == 0
-        save = keeps_time and (timer.must_save() or bool(output and output.lost))
-        stop = max(signals.pending(), signals.AGAIN if keeps_time and timer.must_stop() else 0)
-        wishes = Wishes(stop, save, rounds).agreed(team)
-    return wishes.stop
+        done = method.advance(rounds)
+        rounds = timer.next_rounds(rounds, done, time.monotonic() - since)
+        # A rank works on while a vote is counted, so it waits for none but those of its own crew.
+        vote = vote or team.vote(own_wishes(method, timer, team, output))
+        is_counted, negated = team.vote([method.is_waiting or vote.is_counted(), -rounds], method.crew).result()
+        rounds = -int(negated)  # The slowest sets the length of a slice.
+        if not (is_counted or method.done):
+            continue
+        wishes, vote = Wishes(*map(int, vote.result())), None  # type: ignore[arg-type]
+        if not wishes.work:
+            method.meet()
+            rounds = 1
+        pass_on_configurations(method, output)
+        if wishes.stop or wishes.save:
+            return wishes.stop
+    return 0
+
+
+def pass_on_configurations(method: Method, output: Output | None) -> None:
+    if output and (moments := method.take_configurations()):
+        output.add_configurations(moments)
+
+
+def own_wishes(method: Method, timer: Timer, team: Ranks, output: Output | None) -> Wishes:
+    keeps_time = team.rank == 0
+    save = keeps_time and (timer.must_save() or bool(output and output.lost))
+    stop = max(signals.pending(), signals.AGAIN if keeps_time and timer.must_stop() else 0)
+    return Wishes(stop, save, not method.is_waiting)
 
 
 def announce(method: Method, seed: int, team: Ranks) -> None:

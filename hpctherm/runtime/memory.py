@@ -28,7 +28,7 @@ def require_room_for_all(method: Method, team: Ranks) -> None:
     """A method's own plan has refused what is too much for one rank."""
     if team.size > 1:
         plan = team.at_root(method.plan)
-        claims = team.gathered(own_claim(plan.memory if team.rank == 0 else plan.memory_elsewhere))
+        claims = team.from_all(own_claim(plan.memory if team.rank == 0 else plan.memory_elsewhere))
         team.at_root(lambda: require_room(claims))
 
 

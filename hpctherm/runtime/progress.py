@@ -15,6 +15,8 @@ log = logging.getLogger("hpctherm")
 SHORTEST_SILENCE = 2.0
 LONGEST_SILENCE = 600.0
 SILENT_SHARE = 0.25
+BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} {unit} [{elapsed}{postfix}]"
+COUNT = "{desc}: {n_fmt} {unit} [{elapsed}{postfix}]"
 
 
 class Lines(logging.Handler):
@@ -41,8 +43,21 @@ def speaking(rank: int, quiet: bool) -> Iterator[None]:
         log.propagate = did_propagate
 
 
+@contextlib.contextmanager
+def speaking_for(rank: int, level: int) -> Iterator[None]:
+    """Let the first rank of each line of a study speak, as rank 0 does."""
+    old_level = log.level
+    log.setLevel(level if rank == 0 else logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(old_level)
+
+
 class Display:
-    def __init__(self) -> None:
+    def __init__(self, title: str = "") -> None:
+        """The title tells the lines of several jobs apart."""
+        self.title = f"{title}, " if title else ""
         self.bar: tqdm | None = None
         self.phase = ""
         self.slices = 0
@@ -62,15 +77,22 @@ class Display:
 
     def update(self, progress: Progress) -> None:
         now = time.monotonic()
-        phase, done, total, unit, remark, _ = progress
+        phase, done, total, unit, remark, _, work, work_left = progress
+        if not work:
+            work, work_left = done, (total or done) - done
         if self.slices == 1:  # The first slice may have been spent on compiling, and says nothing of the rate.
-            self.time_from(now, done)
+            self.time_from(now, work)
         self.slices += 1
         if changed := phase != self.phase:
             self.close()
             self.phase = phase
-            self.time_from(now, done)
-            self.bar = tqdm(desc=phase, total=total, initial=done, unit=f" {unit}", unit_scale=True, disable=None)
+            self.time_from(now, work)
+            counts = {"total": total, "initial": done, "unit": unit, "unit_scale": True, "miniters": 0}
+            self.bar = tqdm(desc=phase, bar_format=BAR if total else COUNT, disable=None, **counts)
+        left = ""
+        if work_left > 0 and work > self.done_before:
+            left = f"{tqdm.format_interval((now - self.timed_since) * work_left / (work - self.done_before))} left"
+        remark = ", ".join(filter(None, [left, remark]))
         if self.bar is not None and not self.bar.disable:
             self.bar.set_postfix_str(remark, refresh=False)
             self.bar.update(done - self.bar.n)
@@ -78,11 +100,8 @@ class Display:
             max(SHORTEST_SILENCE, SILENT_SHARE * (now - self.began)), LONGEST_SILENCE
         ):
             self.spoke = now
-            line = f"[{tqdm.format_interval(now - self.began)}] {phase}: {done:,}"
+            line = f"[{tqdm.format_interval(now - self.began)}] {self.title}{phase}: {done:,}"
             line += f" of {total:,} {unit}" if total else f" {unit}"
-            if total and total > done > self.done_before:
-                left = (now - self.timed_since) * (total - done) / (done - self.done_before)
-                line += f", {tqdm.format_interval(left)} left"
             log.info(f"{line}, {remark}" if remark else line)
 
     def close(self) -> None:

@@ -1,6 +1,8 @@
 """From the jobs that a user gives to their results."""
 
 import contextlib
+import functools
+import hashlib
 import logging
 import os
 import secrets
@@ -11,15 +13,18 @@ from typing import Any
 
 from hpctherm.core.team import Value
 from hpctherm.errors import InputError
+from hpctherm.job.methods import Checkpoint
 from hpctherm.job.reading import jobs_in, read_jobs
 from hpctherm.job.schema import Job
 from hpctherm.runtime import signals
 from hpctherm.runtime.build import build_method, build_model
-from hpctherm.runtime.checkpoints import Checkpoints, InMemory, Keeper, flatten
+from hpctherm.runtime.changes import flatten
+from hpctherm.runtime.checkpoints import Checkpoints, InMemory, Keeper
 from hpctherm.runtime.driver import carry_through
 from hpctherm.runtime.launcher import world
+from hpctherm.runtime.lines import Line, form_lines
 from hpctherm.runtime.memory import require_room_for_all
-from hpctherm.runtime.progress import speaking
+from hpctherm.runtime.progress import speaking, speaking_for
 from hpctherm.runtime.team import Ranks
 from hpctherm.runtime.timing import Timer
 from hpctherm.storage.output import Output
@@ -44,7 +49,7 @@ def run(job: AnyJob, comm: Any = None, *, quiet: bool = False) -> Any:
             team.raise_together(
                 InputError("tempering.save_every needs an output, beside which the configurations are kept")
             )
-        stopped, results = run_each(jobs, team, began, lambda keeper: team.at_root(keeper.result))
+        stopped, results = run_each(jobs, team, began, lambda keeper: keeper.result())
     raise_if_cancelled(stopped)
     return results if len(jobs) > 1 else results[0]
 
@@ -104,20 +109,47 @@ def choose_seed(given: int | None, output: Output | None) -> int:
 
 def execute(jobs: list[Job], team: Ranks, began: float) -> tuple[int, list[Path]]:
     """Return the exit code of what stopped the jobs, or 0 if all are finished, and the outputs so far."""
-    stopped, outputs = run_each(jobs, team, began, lambda keeper: keeper.output)
-    return stopped, [output.path for output in outputs if output]
+    stopped, paths = run_each(jobs, team, began, lambda keeper: keeper.output.path if keeper.output else None)
+    return stopped, [path for path in paths if path]
 
 
 def run_each(jobs: list[Job], team: Ranks, began: float, take: Callable[[Keeper], Value]) -> tuple[int, list[Value]]:
-    """Only what `take` returns is kept of a job, so its memory is free for the next."""
-    waiting = [prepare(job, team) for job in jobs]  # So that a fault in the last is found before the first runs.
-    timer = team.at_root(lambda: Timer(jobs[0].checkpoint, began))
-    stopped, taken = 0, []
+    """Only what `take` returns on a job's first rank is kept of it, so its memory is free for the next."""
+    # All are prepared now, so that a fault in the last is found before the first runs.
+    waiting = {number: prepare(job, team) for number, job in enumerate(jobs)}
+    lines = team.at_root(lambda: lines_for(waiting, team.size))
+    side_by_side = [job for line in lines for job in line.jobs] if len(lines) > 1 else []
+    waiting = {number: keeper for number, keeper in waiting.items() if number not in side_by_side}
+    stopped, taken = run_in_turn(waiting, jobs[0].checkpoint, team, began, take)
+    if side_by_side and not stopped:
+        line = [line for line in lines for _ in range(line.ranks)][team.rank]
+        level = team.at_root(lambda: log.level)
+        with team.split(line.jobs[0]) as part, speaking_for(part.rank, level):
+            waiting = {number: prepare(jobs[number], part) for number in line.jobs}
+            stopped, more = run_in_turn(waiting, jobs[0].checkpoint, part, began, take)
+        stopped, taken = int(team.highest([stopped])[0]), taken | more
+    taken = {number: value for of_rank in team.from_all(taken) for number, value in of_rank.items()}
+    return stopped, [taken[number] for number in sorted(taken)]
+
+
+def lines_for(keepers: dict[int, Keeper], ranks: int) -> list[Line]:
+    if len(keepers) == 1:
+        return []
+    return form_lines({number: each.method.plan() for number, each in keepers.items() if not each.is_finished()}, ranks)
+
+
+def run_in_turn(
+    waiting: dict[int, Keeper], settings: Checkpoint, team: Ranks, began: float, take: Callable[[Keeper], Value]
+) -> tuple[int, dict[int, Any]]:
+    timer, titled = team.at_root(lambda: Timer(settings, began)), len(waiting) > 1 or team.is_part
+    stopped, taken = 0, {}
     while waiting and not stopped:
-        keeper = waiting.pop(0)
-        stopped = carry_through(keeper.method, team, timer, keeper)
-        taken.append(take(keeper))
-    return stopped, taken
+        keeper = waiting.pop(number := min(waiting))
+        stopped = carry_through(
+            keeper.method, team, timer, keeper, keeper.output.path.name if titled and keeper.output else ""
+        )
+        taken[number] = team.only_at_root(functools.partial(take, keeper))
+    return stopped, {} if team.rank else taken
 
 
 def prepare(job: Job, team: Ranks) -> Keeper:
@@ -127,5 +159,5 @@ def prepare(job: Job, team: Ranks) -> Keeper:
     require_room_for_all(method, team)
     settings = job.resolved()
     keeper = Checkpoints(settings, seed, method, output, team) if output else InMemory(settings, seed, method, team)
-    team.agree({"the model": keeper.fingerprint})
+    team.agree({"the model": (keeper.fingerprint, hashlib.sha256(method.family.model.sample_keys().data).hexdigest())})
     return keeper

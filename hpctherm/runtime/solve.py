@@ -130,5 +130,5 @@ def conduct(model: Ising, goal: Goal, copies: int, seed: int | None, path: FileP
     search = team.everywhere(lambda: Search(SearchSpins(model, copies), goal, copies, chosen, team))
     require_room_for_all(search, team)
     settings = {} if goal.target is None else {"target": float(goal.target)}
-    checkpoints = Checkpoints(settings, chosen, search, output, team) if output else None
+    checkpoints = Checkpoints(settings, chosen, search, output, team, needs_state=True) if output else None
     return search, carry_through(search, team, timer, checkpoints)

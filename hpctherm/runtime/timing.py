@@ -6,6 +6,7 @@ from hpctherm.job.methods import Checkpoint
 from hpctherm.runtime import allocation
 
 SLICE = 0.25  # Seconds between chances to stop.
+VOTE_SLICES = 2  # So many may pass before all ranks have heard of a stop.
 SHORTEST_SLICE = 0.01  # Shorter ones would be spent mostly between the rounds.
 MOST_GROWTH = 8  # Of the rounds from one slice to the next, since a short slice is timed badly.
 LEAST_WORK = 60.0  # Seconds that a job works before it may stop, or half its time if that is less.
@@ -40,7 +41,7 @@ class Timer:
         """Leave time to save. A slow start still leaves some for work, or requeueing would never end."""
         now = time.monotonic()
         worked = now - (self.first_slice_end or now) >= self.least_work
-        saved_by = now + self.slice + 2 * self.save_cost
+        saved_by = now + VOTE_SLICES * self.slice + 2 * self.save_cost
         if worked and self.deadline <= saved_by < self.own_deadline and allocation.current().was_extended():
             self.deadline = self.find_deadline()
         return worked and saved_by >= self.deadline

@@ -51,7 +51,7 @@ def write(output: Path, moments: list[Arrays], owner: str) -> None:
     folder = folder_of(output)
     folder.mkdir(exist_ok=True)
     drop_after(folder, sweeps[0] - 1)
-    file.write(folder / f"{sweeps[0]:0{DIGITS}d}.h5", file.encode(entries, {"owner": owner}), like=output)
+    file.write(folder / f"{sweeps[0]:0{DIGITS}d}.h5", entries.items(), {"owner": owner}, like=output)
 
 
 def drop_after(folder: Path, sweep: int) -> None:

@@ -11,7 +11,7 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,30 +32,76 @@ class Damaged(InputError):
     """A file is not what hpctherm wrote."""
 
 
-def encode(entries: Entries, attributes: dict[str, Any]) -> memoryview:
-    """Build the file in memory: HDF5 can crash on a full disk, where Python only raises an error."""
-    image = io.BytesIO()
-    with h5py.File(image, "w", userblock_size=USER_BLOCK) as file:
+class Draft(io.FileIO):
+    """A file that keeps a failure to itself until it is asked: HDF5 can crash if a write fails under it."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        left = memoryview(data).cast("B")
+        try:
+            while left and not self.failure:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
+def fill(draft: Draft, entries: Iterable[tuple[str, Entry]], attributes: dict[str, Any]) -> None:
+    """The entries are taken one at a time, so they need not all be in memory."""
+    with_axes: Entries = {}
+    with h5py.File(draft, "w", userblock_size=USER_BLOCK) as file:
         file.attrs.update(attributes | {"format_version": FORMAT_VERSION})
         datasets = {}
-        for name, (values, description, axes) in (entries | numbered_axes(entries)).items():
-            array = np.asarray(values)
-            if array.dtype.kind == "U":
-                array = array.astype(h5py.string_dtype())
-            if array.nbytes > LARGE and not array.any():
-                dataset = file.create_dataset(name, array.shape, array.dtype, fillvalue=0)
-            else:
-                dataset = file.create_dataset(name, data=array)
-            dataset.attrs["description"] = description
-            dataset.attrs["axes"] = " ".join(axes)
-            datasets[name] = dataset
-        name_axes(datasets, entries)
-    content = image.getbuffer()
+        for name, entry in entries:
+            dataset = add_dataset(file, name, entry)
+            draft.check()
+            if entry.axes:
+                with_axes[name], datasets[name] = entry, dataset
+        for name, entry in numbered_axes(with_axes).items():
+            datasets[name] = file[name] if name in file else add_dataset(file, name, entry)
+        name_axes(datasets, with_axes)
+    draft.check()
+
+
+def add_dataset(file: h5py.File, name: str, entry: Entry) -> h5py.Dataset:
+    array = np.asarray(entry.values)
+    if array.dtype.kind == "U":
+        array = array.astype(h5py.string_dtype())
+    if array.nbytes > LARGE and not array.any():
+        dataset = file.create_dataset(name, array.shape, array.dtype, fillvalue=0)
+    else:
+        dataset = file.create_dataset(name, data=array)
+    dataset.attrs["description"] = entry.description
+    dataset.attrs["axes"] = " ".join(entry.axes)
+    return dataset
+
+
+def checksum_of(raw: Any, title: bytes) -> str:
+    raw.seek(USER_BLOCK)
+    return hashlib.file_digest(raw, lambda: hashlib.sha256(title)).hexdigest()
+
+
+def seal(draft: Draft) -> str:
+    """Write the checksum, and see the file onto the disk."""
     title = f"hpctherm format {FORMAT_VERSION}\n".encode()
-    digest = hashlib.sha256(title)
-    digest.update(content[USER_BLOCK:])
-    content[:USER_BLOCK] = (title + f"sha256 {digest.hexdigest()}\n".encode()).ljust(USER_BLOCK, b"\0")
-    return content
+    checksum = checksum_of(draft, title)
+    draft.seek(0)
+    draft.write((title + f"sha256 {checksum}\n".encode()).ljust(USER_BLOCK, b"\0"))
+    draft.check()
+    os.fsync(draft.fileno())
+    return checksum
 
 
 def axes_of(entries: Entries) -> Iterator[tuple[str, int, str]]:
@@ -87,18 +133,26 @@ def name_axes(datasets: dict[str, h5py.Dataset], entries: Entries) -> None:
             datasets[name].dims[index].attach_scale(datasets[scale])
 
 
-def write(path: Path, content: memoryview, previous: Path | None = None, like: Path | None = None) -> None:
-    """Replace `path` atomically, keeping what it held as `previous`. It gets the permissions of `like`."""
+def write(
+    path: Path,
+    entries: Iterable[tuple[str, Entry]],
+    attributes: dict[str, Any],
+    previous: Path | None = None,
+    like: Path | None = None,
+) -> str:
+    """Replace `path` atomically, keeping what it held as `previous`, and return the checksum.
+
+    It gets the permissions of `like`.
+    """
     draft = path.with_name(path.name + ".tmp")
     spare = path.with_name(path.name + ".link")
     try:
         draft.unlink(missing_ok=True)  # One that a killed job left may be read-only.
-        with draft.open("wb") as file:
+        with Draft(draft, "w+") as file:
             if like:
                 copy_permissions(like, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            fill(file, entries, attributes)
+            checksum = seal(file)
         if previous and path.exists():
             spare.unlink(missing_ok=True)
             try:
@@ -114,8 +168,9 @@ def write(path: Path, content: memoryview, previous: Path | None = None, like: P
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
-        kept = "; the last checkpoint is still good" if path.exists() else ""
+        kept = "; the last checkpoint is still good" if like and like.exists() else ""
         raise HpcthermError(f"cannot write {path}: {error.strerror}{kept}") from None
+    return checksum
 
 
 def copy_permissions(source: Path, target: Path) -> None:
@@ -127,15 +182,11 @@ def copy_permissions(source: Path, target: Path) -> None:
         os.chown(target, -1, source.stat().st_gid)
 
 
-def checksum_in(user_block: bytes) -> bytes | None:
-    return header[3] if (header := HEADER.match(user_block)) else None
-
-
-def stated_checksum(path: Path) -> bytes | None:
+def stated_checksum(path: Path) -> str | None:
     """Return what tells one save from another, or None if there is no such file of hpctherm's."""
     try:
         with path.open("rb") as raw:
-            return checksum_in(raw.read(USER_BLOCK))
+            return header[3].decode() if (header := HEADER.match(raw.read(USER_BLOCK))) else None
     except OSError:
         return None
 
@@ -149,7 +200,7 @@ def verified(path: Path) -> Iterator[h5py.File]:
     with raw:
         if not (header := HEADER.match(raw.read(USER_BLOCK))):
             raise Damaged(f"{path} is damaged, or was not written by hpctherm")
-        if hashlib.file_digest(raw, lambda: hashlib.sha256(header[1])).hexdigest().encode() != header[3]:
+        if checksum_of(raw, header[1]) != header[3].decode():
             raise Damaged(f"{path} is damaged, or was changed by another program: its checksum is wrong")
         if (version := int(header[2])) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}; upgrade hpctherm to read it")

@@ -32,6 +32,12 @@ SNAPSHOTS = (
     *("snapshot_steps", "snapshot_error", "snapshot_phase", "snapshot_increment", "snapshot_flat_histograms"),
     *("snapshot_climb_steps", "snapshot_descent_steps"),
 )
+ROSTER = "rounds", "stage_starts", "layouts", "standings", "stage_lengths", "forecasts"
+BY_SLOT = {
+    *(*CARGO, *COUNTERS, *TRACKS, "configurations", "best", "best_energies", "streams", "slow_checks"),
+    *("references", "bins", "series"),
+}
+BY_SLOT_OF_LADDERS = {"sums", "histogram", "controls"}  # Wang-Landau has these by cell.
 SLACK = 1e-9  # Of a bin: how far below an edge format 1 still counted an energy in the bin above.
 
 
@@ -40,20 +46,32 @@ def named(names: tuple[str, ...], table: np.ndarray) -> Arrays:
     return dict(zip(names, np.moveaxis(table, -1, 0), strict=True))
 
 
+def best_in_every_slot(state: Arrays) -> np.ndarray:
+    """Format 1 kept only the best configuration of all the rungs, which is also the only one that is ever shown."""
+    return np.broadcast_to(state["best"], state["configurations"].shape)
+
+
 def ladder_from_format_1(state: Arrays) -> Arrays:
     count = state["bins"].shape[-1]
     is_system = "controls" in state
     own = [f"observable_{index}" for index in range(count - len(MOMENTS))] if is_system else MAGNETIZATIONS + OVERLAPS
     histogram = state.pop("overlaps")
     state |= named(COUNTERS, state.pop("counters"))
+    rungs, samples = state["bins"].shape[:2]
     if state["hot_ln_z"].size == 1:  # It stood in for a bridge that had not yet been run.
-        del state["hot_ln_z"]
+        state["hot_ln_z"] = np.full((2, rungs // len(state["betas"]), samples), np.inf)
+    # All samples kept in step, and stood open.
+    roster = state["round"], state["stage_start"], state["layout"], 1, 0, 0
+    state |= {name: np.full(samples, value, np.int64) for name, value in zip(ROSTER, roster, strict=True)}
+    state |= {"first_samples": np.array(samples), "put_by": np.maximum(state["round"] - state["measuring_from"], 0)}
+    state["best"] = best_in_every_slot(state)
     return state | {"rows": np.array([*MOMENTS, *own]), "late_rows": np.zeros(count, bool), "histogram": histogram}
 
 
 def search_from_format_1(state: Arrays) -> Arrays:
     lowest, quiet_episodes = state.pop("record")
-    return state | {"lowest": lowest, "quiet_episodes": quiet_episodes, "ladders": np.array(len(state["best"]))}
+    ladders, best = np.array(len(state["best"])), best_in_every_slot(state)
+    return state | {"lowest": lowest, "quiet_episodes": quiet_episodes, "ladders": ladders, "best": best}
 
 
 def normal_powers(sums: np.ndarray, trials: np.ndarray, unit: float) -> np.ndarray:
@@ -133,7 +151,10 @@ def from_format_1(entries: Entries, attributes: dict[str, Any]) -> tuple[Entries
     state |= dict(zip(CARGO, np.moveaxis(state.pop("cargo"), -1, 0), strict=False))
     state = FROM_FORMAT_1[attributes["method"]](state)
     results = {name: entry for name, entry in entries.items() if not name.startswith("state/")}
-    return results | {f"state/{name}": Entry(values, "for resuming") for name, values in state.items()}, attributes
+    by_slot = BY_SLOT if attributes["method"] == "wang_landau" else BY_SLOT | BY_SLOT_OF_LADDERS
+    for name, values in state.items():
+        results[f"state/slots/{name}" if name in by_slot else f"state/{name}"] = Entry(values, "for resuming")
+    return results, attributes
 
 
 def migrated(entries: Entries, attributes: dict[str, Any]) -> tuple[Entries, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""A job's files: the checkpoint, the one before it, the lock and any saved configurations."""
+"""A job's files: the checkpoint, the one before it, the lock, and any pieces and saved configurations."""
 
 import contextlib
 import itertools
@@ -13,7 +13,7 @@ import filelock
 from hpctherm.core.entries import Entries
 from hpctherm.core.state import Arrays
 from hpctherm.errors import HpcthermError, InputError
-from hpctherm.storage import configurations, file
+from hpctherm.storage import configurations, file, pieces
 
 log = logging.getLogger("hpctherm")
 SEGMENT_BYTES = 1 << 26  # Saved configurations wait in memory until there are so many.
@@ -41,7 +41,7 @@ class Output:
         self.lost: Path | None = None  # The first name, once another job has taken it.
         self.lock: filelock.BaseFileLock | None = None
         self.lock_inode: int | None = None
-        self.checksum: bytes | None = None  # Of the output, as this job last saw it.
+        self.checksum: str | None = None  # Of the output, as this job last saw it.
         self.owner = ""  # Marks the saved configurations as this job's.
         self.unwritten: list[Arrays] = []
 
@@ -112,14 +112,16 @@ class Output:
                 raise HpcthermError(str(error)) from None
         return file.stated_checksum(self.path) in (None, self.checksum)
 
-    def make_way(self) -> None:
+    def make_way(self) -> Path:
         """Before any write: if another job has the name, leave that job's files alone and take a new one."""
         if self.is_ours():
-            return
+            return self.path
         self.lost = self.lost or self.path
         stem = self.lost.stem[:50]  # Leaves room for the endings, even at four bytes a character.
         self.path = first_free(self.lost.with_name(f"{stem}.rescued-{number}.h5") for number in itertools.count(1))
         self.acquire()
+        self.checksum = None
+        return self.path
 
     def set_aside(self, path: Path, reason: str) -> Path:
         with self.writing():
@@ -130,13 +132,13 @@ class Output:
         if self.is_ours():
             for path in self.checkpoints():
                 path.unlink()
+            pieces.remove(pieces.folder_of(self.path))
 
     def save(self, entries: Entries, attributes: dict[str, Any], last_sweep: int) -> None:
-        content = file.encode(entries, attributes)
         self.write_segment()  # First, so that no checkpoint is ahead of the configurations.
         self.make_way()
-        file.write(self.path, content, self.previous, like=next(iter(self.checkpoints()), None))
-        self.checksum = file.checksum_in(bytes(content[: file.USER_BLOCK]))
+        like = next(iter(self.checkpoints()), None)
+        self.checksum = file.write(self.path, entries.items(), attributes, self.previous, like)
         with self.writing():
             configurations.drop_after(self.segments, last_sweep)
         if self.lost:

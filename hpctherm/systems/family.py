@@ -106,7 +106,7 @@ class SystemFamily:
             return f"{note}: about {1e6 * seconds + 1:,.0f} microseconds a call, {usual}"
         return f"{note}: some tens of microseconds a step, {usual}"
 
-    def configuration(self, packed: np.ndarray) -> np.ndarray:
+    def configuration(self, packed: np.ndarray, samples: Any = ...) -> np.ndarray:
         start = self.model.start
         return np.ascontiguousarray(packed).view(start.dtype).reshape(*packed.shape[:-1], *start.shape)
 

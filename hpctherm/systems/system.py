@@ -148,6 +148,9 @@ class System:
         """Return what decides whether two runs are of one model. It is the same in every process."""
         return self.identity
 
+    def sample_keys(self) -> np.ndarray:
+        return np.zeros(0, np.uint64)
+
     def datasets(self) -> dict[str, Any]:
         return {}
 

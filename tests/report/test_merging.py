@@ -114,7 +114,7 @@ def test_crossings_and_figures_leave_out_what_is_nan():
 
 def test_every_form_of_report_gives_the_reasons():
     run = without(temper(random_graph(), **SHORT), "binder")
-    Path("run.h5").write_bytes(file.encode(run.entries, run.attributes))
+    file.write(Path("run.h5"), run.entries.items(), run.attributes)
     run = hpctherm.load("run.h5")
     assert "a <field> breaks" in tables.as_text(run) and "a &lt;field&gt; breaks" in page.as_html([run])
     assert json.loads(tables.as_json([run]))["reasons"]["binder"] == "a <field> breaks the symmetry"

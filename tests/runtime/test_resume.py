@@ -6,7 +6,7 @@ import kill_test
 import numpy as np
 import pytest
 from helpers import assert_identical, files, lattice, long, random_graph
-from internals import FAULTS, corrupt_at_the_end, rebuilt, started
+from internals import FAULTS, corrupt_at_the_end, rebuilt, started, state_of, step
 from jobs_used import GRAPH_JOB, GRAPH_LADDER, run_graph
 from systems_used import bowl
 
@@ -39,12 +39,12 @@ def test_a_run_rebuilt_from_its_state_again_and_again_equals_the_unbroken_one(na
     whole, broken = started(job), started(job)
     phases = set()
     while not whole.done:
-        whole.advance(10**6)
+        step(whole, 10**6)
     while not broken.done:
-        broken.advance(37 if "tempering" in job else 1)
+        step(broken, 37 if "tempering" in job else 1)
         broken = rebuilt(broken)
         phases.add(broken.progress().phase)
-    assert_identical(whole.snapshot(), broken.snapshot())
+    assert_identical(state_of(whole), state_of(broken))
     assert len(phases) > 1 and (name != "spins" or "1/t" in phases)
     assert name != "dense" or "local fields" in whole.plan().kernel
 

@@ -46,7 +46,7 @@ def test_the_result_is_that_of_a_file(name):
 
 def test_no_file_is_made_even_for_a_while(monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", "no such folder")
-    monkeypatch.delattr(file, "encode")
+    monkeypatch.delattr(file, "write")
     study = run("tempering", model={"kind": "lattice", "shape": [[4, 4], [6, 6]]}, checkpoint={"every": 0.001})
     assert [result.status for result in study] == ["finished"] * 2
     assert not files()

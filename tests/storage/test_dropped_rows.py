@@ -27,6 +27,6 @@ def test_a_warning_names_what_is_dropped(method, capsys):
     for name, entry in state.items():
         if entry.values.dtype == object:
             state[name] = entry._replace(values=entry.values.astype(str))
-    file.write(path, file.encode(state, attributes))
+    file.write(path, state.items(), attributes)
     hpctherm.run(job, quiet=True)
     assert "measurements of from_an_extension" in capsys.readouterr().err

@@ -7,21 +7,23 @@ the ladder slowly into place, which anneals them (Kirkpatrick, Gelatt and Vecchi
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from hpctherm.core.best import best_entries
+from hpctherm.core.best import Bests, best_entries, gather_bests
 from hpctherm.core.entries import Check, Entries, Entry, Progress
 from hpctherm.core.method import Plan
-from hpctherm.core.sampler import Sampler
-from hpctherm.core.state import Arrays, State
+from hpctherm.core.population import Population
+from hpctherm.core.sampler import Sampler, layout_seed
+from hpctherm.core.state import State
 from hpctherm.core.team import Team
 from hpctherm.methods.search.family import SearchFamily
 from hpctherm.methods.search.temperatures import RUNGS, choose_betas, ladder_of
 from hpctherm.methods.tempering.block import LadderBlock, Sizes
 from hpctherm.methods.tempering.costs import plan_ladder
-from hpctherm.methods.tempering.population import Best, Ladders
 from hpctherm.methods.tempering.rounds import NEVER
+from hpctherm.methods.tempering.sharing import patches_of
 from hpctherm.methods.tempering.warmup import StageClock
 
 FIRST_EPISODE = 4000  # Sweeps.
@@ -57,7 +59,7 @@ class Hunt(State):
     quiet_episodes: int = 0  # and the episodes since it last fell.
 
 
-class Search(Sampler[Hunt, Ladders[LadderBlock]]):
+class Search(Sampler[Hunt, Population[LadderBlock]]):
     name = "search"
     common_type = Hunt
     family: SearchFamily
@@ -72,7 +74,7 @@ class Search(Sampler[Hunt, Ladders[LadderBlock]]):
         self.done = False
 
     def plan(self) -> Plan:
-        return plan_ladder(self.family, ladder_of(self.hunt.betas), self.copies, 1, self.team.size)
+        return plan_ladder(self.family, ladder_of(self.hunt.betas), self.copies, 1, self.team.size, self.family.samples)
 
     def common(self) -> Hunt:
         return self.hunt
@@ -81,14 +83,11 @@ class Search(Sampler[Hunt, Ladders[LadderBlock]]):
         self.hunt = common
         self.family.samples = common.ladders
         self.team.everywhere(self.plan)
-        family, grid, seed = self.family, ladder_of(common.betas), common.clock.layout_seed(self.seed)
-        self.population = Ladders(
-            family,
-            grid,
-            self.copies,
-            self.team,
-            lambda patch: LadderBlock(family, patch, grid, 1, Sizes(), seed, self.team),
-        )
+        family, grid, team = self.family, ladder_of(common.betas), self.team
+        seed = layout_seed(self.seed, common.clock.layout)
+        patches = patches_of(family, grid, self.copies, [np.arange(common.ladders)], team)
+        blocks = team.everywhere(lambda: [LadderBlock(family, each, grid, 1, Sizes(), seed, team) for each in patches])
+        self.population = Population((grid.rungs, common.ladders), blocks, team)
         if self.goal.target is not None:
             goal = family.energy_for(self.goal.target) + GOAL_SLACK * family.resolution
             for block in self.population.blocks:
@@ -101,8 +100,12 @@ class Search(Sampler[Hunt, Ladders[LadderBlock]]):
         self.begin_stage()
 
     def go_on(self) -> None:
-        self.population.heat(ladder_of(self.hunt.betas), tuning=False)
+        self.heat()
         self.done = self.meets_target(self.best())
+
+    def heat(self) -> None:
+        for block in self.population.blocks:
+            block.heat(ladder_of(self.hunt.betas), tuning=False)
 
     def begin_stage(self) -> None:
         clock, final = self.hunt.clock, self.hunt.final_betas
@@ -119,7 +122,7 @@ class Search(Sampler[Hunt, Ladders[LadderBlock]]):
             rounds = length * (1 - COOLING_SHARE if clock.round else 1)
         clock.stage_start = clock.round
         clock.stage_end = clock.round + math.ceil(rounds)
-        self.population.heat(ladder_of(self.hunt.betas), tuning=False)
+        self.heat()
 
     def advance(self, rounds: int) -> int:
         clock = self.hunt.clock
@@ -162,30 +165,34 @@ class Search(Sampler[Hunt, Ladders[LadderBlock]]):
             return False
         return any(map(self.meets_target, self.family.configuration(block.store.read(slots, best=True))))
 
-    def winner(self, arrays: Arrays) -> np.ndarray:
-        """Return the packed configuration whose energy, summed afresh, is the lowest."""
-        family, packed = self.family, Best.of(arrays).best
-        return min(packed.reshape(-1, packed.shape[-1]), key=lambda each: family.energy(family.configuration(each), 0))
-
     def best(self) -> np.ndarray:
         """Return the best configuration so far, on every rank."""
-        arrays = self.population.gather_best()
-        return self.team.at_root(lambda: self.family.configuration(self.winner(arrays)))
+        bests = gather_bests(self.population, self.family, by_copy=True)
+        return self.team.at_root(lambda: self.family.configuration(winner(bests)))
 
     def bests(self) -> np.ndarray:
         """Return the best configuration of each copy of the first ladder, on every rank."""
-        arrays = self.population.gather_best()
-        return self.team.at_root(lambda: self.family.configuration(Best.of(arrays).best[0]))
+        bests: Any = gather_bests(self.population, self.family, by_copy=True)
+        return self.team.at_root(lambda: self.family.configuration(bests.packed[0]))
 
     def progress(self) -> Progress:
         return Progress("searching", self.hunt.clock.round, None, "sweeps")
 
-    def summarise(self, arrays: Arrays) -> tuple[Entries, list[Check]]:
-        packed, target = self.winner(arrays), self.goal.target
-        entries = best_entries(self.family, packed[None])
+    def summarise(self) -> tuple[Entries, list[Check]] | None:
+        bests = gather_bests(self.population, self.family, by_copy=True)
+        return self.team.only_at_root(lambda: self.summary(winner(bests)))
+
+    def summary(self, packed: np.ndarray) -> tuple[Entries, list[Check]]:
+        target, best = self.goal.target, self.family.configuration(packed)
+        entries = best_entries(self.family, packed[None], np.array([self.family.energy(best, 0)]))
         entries["ladder/beta"] = Entry(self.hunt.final_betas, "the ladder", ("rung",))
         if target is None:
             return entries, []
-        best = self.family.configuration(packed)
         message = f"the best value is {self.family.value_of(best):.15g}, for a target of {target:.15g}"
         return entries, [Check("target", self.meets_target(best), message)]
+
+
+def winner(bests: Bests | None) -> np.ndarray:
+    """Return the packed configuration whose energy, summed afresh, is the lowest."""
+    assert bests
+    return bests.packed[np.unravel_index(bests.summed.argmin(), bests.summed.shape)]

@@ -10,8 +10,7 @@ from hpctherm.core.exchange import HEADING
 from hpctherm.core.patch import Patch
 from hpctherm.core.state import Lowest, State
 from hpctherm.core.team import Team
-from hpctherm.core.trace import Trace
-from hpctherm.job.methods import Tempering
+from hpctherm.core.trace import Trace, next_moment
 from hpctherm.methods.tempering.family import LadderFamily, ThermalStore, rows_of
 from hpctherm.methods.tempering.ladder import Grid, bridge_factors
 from hpctherm.methods.tempering.rounds import Ladder, temper
@@ -39,8 +38,8 @@ class Sizes(NamedTuple):
     histogram_classes: int = 0
 
     @classmethod
-    def of(cls, family: LadderFamily, rungs: int, copies: int) -> "Sizes":
-        samples, rows = family.samples, rows_of(family)
+    def of(cls, family: LadderFamily, rungs: int, copies: int, samples: int) -> "Sizes":
+        rows = rows_of(family)
         # The more samples there are, the less their average rests on the error of each.
         bins = 64 if samples < 64 else 32 if samples < 1024 else 16
         slots = rungs * copies * samples
@@ -145,20 +144,12 @@ class LadderBlock(Block[ThermalStore]):
     def by_slot(self) -> list[State]:
         return [*super().by_slot(), self.best_energies()]
 
-    def holding(self, rungs: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-        """Given a rung for each [sample][copy], return the (samples, copies) whose rung is here, and their slots."""
-        patch = self.patch
-        rung = rungs[patch.index[1]] - patch.rungs.start
-        sample, copy = np.nonzero((rung >= 0) & (rung < len(patch.rungs)))
-        return (sample + patch.samples.start, copy), patch.slot_numbers[rung[sample, copy], sample, copy]
-
 
 class MeasuringBlock(LadderBlock):
     def __init__(
-        self, family: LadderFamily, patch: Patch, grid: Grid, settings: Tempering, seed: int, team: Team
+        self, family: LadderFamily, patch: Patch, grid: Grid, swap_every: int, sizes: Sizes, seed: int, team: Team
     ) -> None:
-        sizes = Sizes.of(family, grid.rungs, patch.copies)
-        super().__init__(family, patch, grid, settings.swap_every, sizes, seed, team)
+        super().__init__(family, patch, grid, swap_every, sizes, seed, team)
         self.trace = Trace(patch, self.store.features())
 
     def heat(self, grid: Grid, tuning: bool) -> None:
@@ -171,20 +162,25 @@ class MeasuringBlock(LadderBlock):
         replicas = self.replicas()
         return (self.patch.view(self.ladder.scale) * replicas.bond_energy + replicas.field_energy)[:, :, 0]
 
-    def fix_references(self, colder: np.ndarray) -> None:
+    def begin_stage(self, colder: np.ndarray) -> None:
         """Count energies from the present ones, and the bridge to the next colder rung from that rung's."""
-        present = self.first_energies()
-        self.patch.view(self.tally.reference)[:] = present[..., None]
-        self.patch.view(self.tally.bridge_shifts[1])[:] = (present - colder)[..., None]
+        tally, present = self.tally, self.first_energies()
+        self.patch.view(tally.reference)[:] = present[..., None]
+        self.patch.view(tally.bridge_shifts[1])[:] = (present - colder)[..., None]
+        self.ladder.counters[:] = 0
+        if tally.sums.any() or tally.bins[0].any():  # Else the memory of these is best left untouched.
+            series = tally.series, tally.sparse_energies, tally.sparse_series
+            for table in tally.sums, tally.bins, tally.histogram, *series:
+                table[:] = 0
+            self.trace.clear()
 
-    def take_moment(self, measured: int) -> None:
-        self.trace.take(measured, self.store.features(), self.labels())
-
-    def forget_measurements(self) -> None:
-        tally = self.tally
-        for table in tally.sums, tally.bins, tally.histogram, tally.series, tally.sparse_energies, tally.sparse_series:
-            table[:] = 0
-        self.trace.clear()
+    def run(self, first: int, stop: int, measuring_from: int) -> None:
+        """Advance, and take the moments of the trace on the way."""
+        while first < stop:
+            moment = measuring_from + next_moment(max(first - measuring_from, 0))
+            first += self.advance(first, min(stop, moment) - first, measuring_from)
+            if first == moment:
+                self.trace.take(first - measuring_from, self.store.features(), self.labels())
 
     def counters(self) -> Counters:
         return Counters(*map(self.patch.view, own(self.exchange, self.ladder.counters)))

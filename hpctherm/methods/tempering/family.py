@@ -13,6 +13,7 @@ from hpctherm.core.patch import Patch
 from hpctherm.core.state import State
 from hpctherm.core.trace import Traces
 from hpctherm.methods.tempering.estimates.estimator import Estimator
+from hpctherm.methods.tempering.estimates.pool import Pool
 from hpctherm.methods.tempering.estimates.record import Record, Watched
 from hpctherm.methods.tempering.rows import Row
 
@@ -31,6 +32,11 @@ class Observable:
         return ""
 
     def estimates(self, estimator: Estimator) -> Entries:
+        """Return what is formed within each sample. It sees up to 64 of them, on the rank that holds those."""
+        return {}
+
+    def averages(self, pool: Pool) -> Entries:
+        """Return what is formed from averages over all the samples, beyond those averages themselves."""
         return {}
 
     def steady(self, record: Record) -> list[Watched]:
@@ -45,7 +51,7 @@ class Observable:
         """Return the samples in which it shows that the replicas do not mix."""
         return np.zeros(record.samples, bool)
 
-    def checks(self, record: Record) -> list[Check]:
+    def checks(self, pool: Pool) -> list[Check]:
         return []
 
 

@@ -1,115 +1,140 @@
-"""The ladders of all samples and copies, cut into blocks and shared among the ranks."""
+"""The ladders of all samples and copies. Those that are running are in blocks, and the rest on the shelf."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from dataclasses import fields
 
 import numpy as np
 
-from hpctherm.core.patch import Patch, portion
-from hpctherm.core.population import Population
-from hpctherm.core.state import Arrays, State
+from hpctherm.core.block import CONFIGURATIONS, Replicas
+from hpctherm.core.patch import Patch
+from hpctherm.core.pieces import Piece, Region, redistributed
+from hpctherm.core.population import Population, without
+from hpctherm.core.sampler import layout_seed
+from hpctherm.core.state import Arrays, merged
 from hpctherm.core.team import Team
-from hpctherm.methods.tempering.block import BestEnergies, LadderBlock, MeasuringBlock
+from hpctherm.job.methods import Tempering
+from hpctherm.methods.tempering.block import MeasuringBlock, Sizes
+from hpctherm.methods.tempering.course import Course
 from hpctherm.methods.tempering.family import LadderFamily, rows_of
 from hpctherm.methods.tempering.ladder import Grid
-from hpctherm.methods.tempering.rows import RowNames, Sums, rearranged
+from hpctherm.methods.tempering.rows import RowNames, Sums, matched_names, rearranged
+from hpctherm.methods.tempering.sharing import crew_of, patches_of
 
-AnyBlock = TypeVar("AnyBlock", bound=LadderBlock)
-
-
-def patches_of(family: LadderFamily, grid: Grid, copies: int, rank: int, ranks: int) -> list[Patch]:
-    """Deal samples out first, as they need no messages; then split each ladder over its crew of ranks."""
-    groups = -(-family.samples // family.sample_group)
-    crews = min(ranks, groups)
-    crew = next(crew for crew in range(crews) if rank in portion(ranks, crews, crew))
-    members = portion(ranks, crews, crew)
-    parts = min(len(members), len(grid.betas))
-    if rank - members.start >= parts:
-        return []
-    rungs = portion(grid.rungs, parts, rank - members.start)
-    held = portion(groups, crews, crew)
-    first = held.start * family.sample_group
-    stop = min(held.stop * family.sample_group, family.samples)
-    patches = []
-    for width in family.widths(stop - first, grid.rungs * copies):
-        patches.append(Patch(rungs, copies, range(first, min(first + width, stop)), width))
-        first += width
-    return patches
+# What a replica takes with it when its sample gets new companions. All else starts afresh, above all the streams.
+CARRIED = *(field.name for field in fields(Replicas)), *CONFIGURATIONS, "best_energies"
 
 
-@dataclass
-class Best(State):
-    best: np.ndarray  # [sample][copy]: the packed configuration with the lowest energy that any rung has seen.
-
-
-class Ladders(Population[AnyBlock]):
+class Ladders(Population[MeasuringBlock]):
     def __init__(
-        self, family: LadderFamily, grid: Grid, copies: int, team: Team, make_block: Callable[[Patch], AnyBlock]
+        self,
+        family: LadderFamily,
+        settings: Tempering,
+        grid: Grid,
+        course: Course,
+        running: np.ndarray,
+        seed: int,
+        team: Team,
     ) -> None:
-        patches = patches_of(family, grid, copies, team.rank, team.size)
-        blocks = team.everywhere(lambda: [make_block(patch) for patch in patches])
-        super().__init__((grid.rungs, family.samples), blocks, team)
-        self.copies = copies
+        """`running` marks the samples that get blocks."""
+        self.family, self.settings, self.grid, self.course, self.seed = family, settings, grid, course, seed
+        self.running = running
+        self.sizes = Sizes.of(family, grid.rungs, settings.copies, course.first_samples)
+        self.rows = rows_of(family)
+        self.names = self.stored_names = RowNames.fresh(self.rows, self.sizes.sparse_points)
+        self.faults: list[str] = []  # Of blocks that are no more.
+        cohorts = course.roster.cohorts(running)
+        self.crew = crew_of(family, grid, cohorts, team)[0]
+        self.resting = patches_of(family, grid, settings.copies, course.roster.cohorts(~running), team)
+        super().__init__((grid.rungs, family.samples), [], team)
+        patches = patches_of(family, grid, settings.copies, cohorts, team)
+        self.blocks = team.everywhere(lambda: [self.make_block(patch) for patch in patches])
+
+    def make_block(self, patch: Patch) -> MeasuringBlock:
+        seed = layout_seed(self.seed, max(self.course.roster.layouts[patch.samples[0]], 0))
+        return MeasuringBlock(self.family, patch, self.grid, self.settings.swap_every, self.sizes, seed, self.team)
 
     def heat(self, grid: Grid, tuning: bool) -> None:
+        self.grid = grid
         for block in self.blocks:
             block.heat(grid, tuning)
 
-    def winners(self, arrays: Arrays) -> list[Any]:
-        """Say, for each block, which slots hold the best configuration of their sample and copy."""
-        rungs = self.team.at_root(lambda: BestEnergies.of(arrays).best_energies.argmin(axis=0))
-        return [block.holding(rungs) for block in self.blocks]
-
-    def gather_best(self) -> Arrays:
-        winners = self.winners(self.collect(lambda block: block.best_energies().arrays()))
-        pieces = [
-            (index, Best(block.store.read(slots, best=True)).arrays())
-            for block, (index, slots) in zip(self.blocks, winners, strict=True)
-        ]
-        return self.team.collect((self.shape[1], self.copies), pieces)
-
-    def gather(self, light: bool = False) -> Arrays:
-        return super().gather(light) | self.gather_best()
-
-    def load(self, arrays: Arrays) -> None:
-        super().load(arrays)
-        winners = self.winners(arrays)
-        dealt = self.deal(arrays, ["best"], [index for index, _ in winners])
-        for (block, piece), (_, slots) in zip(dealt, winners, strict=True):
-            block.store.write(slots, Best.of(piece).best, best=True)
-
-
-class MeasuringLadders(Ladders[MeasuringBlock]):
-    """They also keep the names of their rows, and take up a file that has other rows."""
-
-    def __init__(
-        self, family: LadderFamily, grid: Grid, copies: int, team: Team, make_block: Callable[[Patch], MeasuringBlock]
-    ) -> None:
-        super().__init__(family, grid, copies, team, make_block)
-        self.rows = rows_of(family)
-        self.names = RowNames.fresh(self.rows)
-
-    def gather(self, light: bool = False) -> Arrays:
-        arrays = super().gather(light)
-        return arrays | self.names.arrays() if arrays else {}
-
-    def load(self, arrays: Arrays) -> None:
-        if arrays:
-            sparse_points = len(self.blocks[0].tally.sparse_series)
-            sums, self.names = rearranged(Sums.of(arrays), RowNames.of(arrays), self.rows, sparse_points)
-            arrays = {name: arrays[name] for name in arrays.keys() - Sums.of(arrays).arrays().keys()} | sums.arrays()
-        super().load(arrays)
-
-    def forget_measurements(self) -> None:
-        self.names = RowNames.fresh(self.rows)
-        for block in self.blocks:
-            block.forget_measurements()
-
-    def fix_references(self, scales: int) -> None:
-        """Let each rung count from its present energy, and tell it that of the next colder rung."""
-        whole = self.collect(lambda block: {"colder": block.first_energies()})
+    def begin_stage(self, beginning: np.ndarray) -> None:
+        """Let these samples count from now: each rung from its present energy, and its bridge from the colder one's."""
+        blocks = [block for block in self.blocks if beginning[block.patch.samples[0]]]
+        indices, across = [block.patch.region.selection for block in blocks], len(self.grid.scales)
+        whole = self.team.collect(
+            self.shape, zip(indices, ({"colder": b.first_energies()} for b in blocks), strict=True)
+        )
         for energies in whole.values():
-            energies[:-scales] = energies[scales:].copy()
-        for block, piece in self.deal(whole, whole, [block.patch.index for block in self.blocks]):
-            block.fix_references(piece["colder"])
+            energies[:-across] = energies[across:].copy()
+        for block, part in zip(blocks, self.team.deal(whole, indices), strict=True):
+            block.begin_stage(part["colder"])
+
+    def audit(self) -> list[str]:
+        return self.faults + super().audit()
+
+    def common(self) -> Arrays:
+        return self.names.arrays()
+
+    def load_common(self, arrays: Arrays) -> None:
+        def match() -> tuple[RowNames, RowNames]:
+            stored = RowNames.of(arrays)
+            return stored, matched_names(stored, self.rows, self.sizes.sparse_points, bool(self.course.measured.any()))
+
+        self.stored_names, self.names = self.team.at_root(match)
+
+    def load(self, pieces: Iterable[Piece]) -> None:
+        """Take up a saved state, whose rows may be others. Resting samples pass through a block, to be checked."""
+        arriving = map(self.with_present_rows, self.distributed(pieces))
+        for block in self.blocks:
+            block.load(next(arriving))
+        for patch, arrays in zip(self.resting, arriving, strict=True):
+            block = self.make_block(patch)
+            block.load(arrays)
+            self.faults += block.audit()
+            lacking = {name: np.array(values) for name, values in without(block.views(), arrays).items()}
+            self.shelved.append((patch.region, arrays | lacking))
+
+    def with_present_rows(self, arrays: Arrays) -> Arrays:
+        if not arrays:  # The samples are new.
+            return arrays
+        stored = Sums.of(arrays)
+        return (
+            without(arrays, stored.arrays())
+            | rearranged(stored, self.stored_names, self.rows, self.sizes.sparse_points).arrays()
+        )
+
+    def distributed(self, pieces: Iterable[Piece]) -> Iterable[Arrays]:
+        patches = [block.patch for block in self.blocks] + self.resting
+        return redistributed(self.team, pieces, [patch.region for patch in patches])
+
+    def regroup(self, pieces: Iterable[Piece], unseeded: np.ndarray) -> None:
+        """Take over the samples of an earlier layout of the same ladder."""
+        arriving = iter(self.distributed(pieces))
+        for block in self.blocks:
+            arrays = next(arriving)
+            block.load(
+                {name: arrays[name] for name in CARRIED if name in arrays}
+                if unseeded[block.patch.samples[0]]
+                else arrays
+            )
+        self.shelved = [(patch.region, arrays) for patch, arrays in zip(self.resting, arriving, strict=True)]
+
+    def inherit(self, pieces: Iterable[Piece], nearest: np.ndarray) -> None:
+        """Start each rung from the replicas of a ladder with other betas, of which `nearest` names one for each."""
+        across, following = len(self.grid.scales), np.append(nearest[1:], nearest[-1])
+        sources = (nearest[:, None] * across + np.arange(across)).ravel()
+        # Between them, these spans cover the old ladder, so that no best state is lost.
+        firsts, stops = np.repeat(nearest * across, across), np.repeat((following + 1) * across, across)
+        wanted = [
+            Region(range(firsts[rungs[0]], stops[rungs[-1]]), samples)
+            for rungs, samples in (block.patch.region for block in self.blocks)
+        ]
+        for block, region, old in zip(self.blocks, wanted, redistributed(self.team, pieces, wanted), strict=True):
+            rungs, offset = block.patch.region.selection[0], region.rungs.start
+            names = "bond_energy", "field_energy", "configurations", *merged(block.store.tuned())
+            spans = zip(firsts[rungs] - offset, stops[rungs] - offset, strict=True)
+            lowest = np.array([first + old["best_energies"][first:stop].argmin(axis=0) for first, stop in spans])
+            winners = lowest, *np.indices(lowest.shape[1:])
+            bests = {name: old[name][winners] for name in ("best", "best_energies")}
+            block.load(bests | {name: old[name][sources[rungs] - offset] for name in names})

@@ -61,12 +61,15 @@ class RowNames(State):
     dense_rows: np.ndarray | None = None
     sparse_rows: np.ndarray | None = None
     late_series: np.ndarray | None = None  # For each of `rows`: whether its series was missing likewise.
+    sparse_points: int = 0
 
     @classmethod
-    def fresh(cls, rows: Sequence[Row]) -> "RowNames":
+    def fresh(cls, rows: Sequence[Row], sparse_points: int) -> "RowNames":
         names = [row.name for row in (*MOMENTS, *rows)]
         dense, sparse = (np.array(each, str) for each in in_each_series(rows))
-        return cls(np.array(names), np.zeros(len(names), bool), dense, sparse, np.zeros(len(names), bool))
+        return cls(
+            np.array(names), np.zeros(len(names), bool), dense, sparse, np.zeros(len(names), bool), sparse_points
+        )
 
 
 def picked(table: np.ndarray, stored: list[str], wanted: list[str]) -> np.ndarray:
@@ -77,32 +80,37 @@ def picked(table: np.ndarray, stored: list[str], wanted: list[str]) -> np.ndarra
     return padded[..., [stored.index(name) if name in stored else -1 for name in wanted]]
 
 
-def rearranged(sums: Sums, stored: RowNames, rows: Sequence[Row], sparse_points: int) -> tuple[Sums, RowNames]:
+def stored_series(stored: RowNames, sparse_points: int) -> tuple[list[str], list[str]]:
+    """Name the rows of a file's two series. A sparse one of another length is of no use."""
+    if stored.dense_rows is None or stored.sparse_rows is None:  # Format 1 had only that of the first observable.
+        return list(stored.rows[len(MOMENTS) :][:1]), []
+    return list(stored.dense_rows), list(stored.sparse_rows) if stored.sparse_points == sparse_points else []
+
+
+def matched_names(stored: RowNames, rows: Sequence[Row], sparse_points: int, has_measured: bool) -> RowNames:
+    """Return the names of the wanted rows, and which of them a file lacks."""
+    names, (dense, sparse) = RowNames.fresh(rows, sparse_points), in_each_series(rows)
+    if has_measured:
+        if stored.dense_rows is not None:  # Format 1 had no extensions, only rows that others have replaced.
+            warn_of_dropped_rows(list(stored.rows), list(names.rows))
+        had_dense, had_sparse = stored_series(stored, sparse_points)
+        lost = (set(dense) - set(had_dense)) | (set(sparse) - set(had_sparse))
+        lost_before = [] if stored.late_series is None else stored.rows[stored.late_series]
+        names.late_rows = ~np.isin(names.rows, stored.rows[~stored.late_rows].astype(str))
+        names.late_series = np.isin(names.rows, [*lost, *lost_before])
+    return names
+
+
+def rearranged(sums: Sums, stored: RowNames, rows: Sequence[Row], sparse_points: int) -> Sums:
     """Return a file's sums with the wanted rows. Any that it lacks start from zero."""
-    names, (dense, sparse) = RowNames.fresh(rows), in_each_series(rows)
-    had, wanted = list(stored.rows), list(names.rows)
-    # Format 1 did not name the rows of its series, and had no sparse one.
-    had_dense = [name for name in had if name in dense] if stored.dense_rows is None else list(stored.dense_rows)
-    had_dense = had_dense[: sums.series.shape[-1] - 1]
-    moved = replace(
+    had, wanted = list(stored.rows), [row.name for row in (*MOMENTS, *rows)]
+    (had_dense, had_sparse), (dense, sparse) = stored_series(stored, sparse_points), in_each_series(rows)
+    keeps_sparse = had_sparse and sparse and sums.sparse_series is not None
+    return replace(
         sums,
         sums=picked(sums.sums, had, wanted),
         bins=picked(sums.bins, had, wanted),
         series=picked(sums.series[..., : 1 + len(had_dense)], ["energy", *had_dense], ["energy", *dense]),
-        sparse_energies=None,
-        sparse_series=None,
+        sparse_energies=sums.sparse_energies if keeps_sparse else None,
+        sparse_series=picked(sums.sparse_series, had_sparse, sparse) if keeps_sparse else None,  # type: ignore[arg-type]
     )
-    lost = set(dense + sparse) - set(had_dense).intersection(dense)
-    if stored.sparse_rows is not None and sums.sparse_series is not None and sparse:
-        had_sparse = list(stored.sparse_rows)
-        if sums.sparse_series.shape[-2] == sparse_points:
-            moved.sparse_energies = sums.sparse_energies
-            moved.sparse_series = picked(sums.sparse_series, had_sparse, sparse)
-            lost -= set(had_sparse).intersection(sparse)
-    if sums.bins.any() or sums.sums.any():
-        if stored.dense_rows is not None:  # Format 1 had no extensions, only rows that others have replaced.
-            warn_of_dropped_rows(had, wanted)
-        lost_before = [] if stored.late_series is None else stored.rows[stored.late_series]
-        names.late_rows = ~np.isin(wanted, stored.rows[~stored.late_rows].astype(str))
-        names.late_series = np.isin(wanted, [*lost, *lost_before])
-    return moved, names

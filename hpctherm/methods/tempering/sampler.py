@@ -1,62 +1,41 @@
 """Parallel tempering (Hukushima and Nemoto, 1996): tune the ladder, let it settle, measure, and tie ln Z to beta = 0.
 
 Even and odd pairs take turns to swap, which carries replicas further than a random choice (Okabe and others, 2001).
+Each crew of ranks runs its samples to the end of their stage by itself. Then all meet, and decide what comes next.
 """
 
 import logging
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from hpctherm.core.block import Configurations, Replicas
 from hpctherm.core.entries import Check, Entries, Progress
 from hpctherm.core.method import Plan
+from hpctherm.core.pieces import Piece
 from hpctherm.core.sampler import Sampler
-from hpctherm.core.state import Arrays, State, merged
+from hpctherm.core.state import Arrays
 from hpctherm.core.team import Team
-from hpctherm.core.trace import next_moment
+from hpctherm.errors import InputError
 from hpctherm.job.methods import Tempering
-from hpctherm.methods.tempering import bridge, ladder
-from hpctherm.methods.tempering.block import BestEnergies, MeasuringBlock
+from hpctherm.methods.tempering import bridge, ladder, stages
 from hpctherm.methods.tempering.costs import plan_ladder
+from hpctherm.methods.tempering.course import NOT_YET, Course, LadderClock
 from hpctherm.methods.tempering.estimates.results import Summary
 from hpctherm.methods.tempering.family import ThermalFamily
 from hpctherm.methods.tempering.ladder import Epochs, Grid
-from hpctherm.methods.tempering.population import Best, MeasuringLadders
+from hpctherm.methods.tempering.population import Ladders
+from hpctherm.methods.tempering.progress import progress_of
+from hpctherm.methods.tempering.roster import UNSEEDED, Roster, Standing
 from hpctherm.methods.tempering.rounds import NEVER
-from hpctherm.methods.tempering.traffic import Counters, Traffic
-from hpctherm.methods.tempering.warmup import StageClock, Warmup, is_settled
+from hpctherm.methods.tempering.rows import RowNames
+from hpctherm.methods.tempering.traffic import Traffic
+from hpctherm.methods.tempering.warmup import Warmup, is_settled
 
 log = logging.getLogger("hpctherm")
 
 
-@dataclass
-class LadderClock(StageClock):
-    """Its stages are the epochs of tuning, the stages of settling, and last the measuring."""
-
-    measuring_from: int = NEVER
-    capped: bool = False  # Whether the automatic warm-up ended at its limit, before the ladder had settled.
-
-    @property
-    def is_measuring(self) -> bool:
-        return self.measuring_from != NEVER
-
-    @property
-    def measured(self) -> int:
-        return max(self.round - self.measuring_from, 0)
-
-
-@dataclass
-class Course(State):
-    """Where a run stands."""
-
-    betas: np.ndarray
-    clock: LadderClock = field(default_factory=LadderClock)
-    epochs: Epochs = field(default_factory=Epochs)
-    hot_ln_z: np.ndarray | None = None  # [value, error][scale][sample], from the bridge; NaN if there could be none.
-
-
-class TemperingSampler(Sampler[Course, MeasuringLadders]):
+class TemperingSampler(Sampler[Course, Ladders]):
     name = "tempering"
     common_type = Course
     family: ThermalFamily
@@ -65,67 +44,121 @@ class TemperingSampler(Sampler[Course, MeasuringLadders]):
         super().__init__(seed, team)
         self.family = family
         self.settings = settings
-        self.course = Course(ladder.first_betas(settings, family.size))
-        updates_a_sweep = self.grid.rungs * settings.copies * family.samples * family.size * family.update_cost
-        self.warmup = Warmup(settings, updates_a_sweep)
+        if settings.target_error and family.samples > 1:
+            raise InputError(
+                "tempering.target_error is for one sample; the error of an average falls with model.samples"
+            )
+        self.first_betas = ladder.first_betas(settings, family.size)
+        self.warmup = self.warmup_for(family.samples)
+        self.course = self.first_course()
+        self.done = False
+        self.stop = 0  # The round at which the running samples wait for a meeting.
         self.put_by: list[Arrays] = []
+
+    def warmup_for(self, samples: int) -> Warmup:
+        slots = len(self.first_betas) * len(self.settings.scales) * self.settings.copies * samples
+        return Warmup(self.settings, slots * self.family.size * self.family.update_cost)
+
+    def first_course(self) -> Course:
+        samples = self.family.samples
+        roster = Roster.fresh(samples, 0, Standing.OPEN, stages.first_length(self.warmup_for(samples).limit))
+        return Course(self.first_betas, roster, samples, np.full((2, len(self.settings.scales), samples), NOT_YET))
 
     @property
     def clock(self) -> LadderClock:
+        """Its round is that of this rank's running samples, or after a meeting that of the last of them all."""
         return self.course.clock
+
+    @property
+    def roster(self) -> Roster:
+        return self.course.roster
 
     @property
     def grid(self) -> Grid:
         return Grid(self.course.betas, np.sort(self.settings.scales))
 
     @property
-    def last_round(self) -> int:
-        return self.clock.measuring_from + -(-self.settings.sweeps // self.settings.swap_every)
+    def crew(self) -> range:
+        return self.population.crew
 
     @property
-    def done(self) -> bool:
-        return self.clock.round >= self.last_round
+    def is_waiting(self) -> bool:
+        return min(self.own_rounds(), default=NEVER) >= self.stop
+
+    def own_rounds(self) -> list[int]:
+        """Of each block. They may differ if the run has resumed on other ranks."""
+        return [int(self.roster.rounds[block.patch.samples[0]]) for block in self.population.blocks]
 
     def plan(self) -> Plan:
         settings, betas, expected = self.settings, self.course.betas, 0
-        if self.clock.round == 0 and settings.adapts and not settings.rungs:
+        if self.clock.stage == 0 and settings.adapts and not settings.rungs:
             expected = ladder.rungs_needed(self.family.thermal_length(betas[0], betas[-1]))
-        return plan_ladder(self.family, self.grid, settings.copies, settings.swap_every, self.team.size, expected)
+        shape = self.grid, settings.copies, settings.swap_every
+        return plan_ladder(self.family, *shape, self.team.size, self.course.first_samples, expected)
+
+    def fingerprint(self) -> str:
+        parts = super().fingerprint(), *(observable.fingerprint() for observable in self.family.observables)
+        return "-".join(filter(None, parts))
 
     def common(self) -> Course:
+        self.compare_clocks()
         return self.course
 
     def adopt(self, common: Course) -> None:
         self.course = common
         self.put_by = []
-        self.lay_out()
-
-    def lay_out(self) -> None:
-        self.team.everywhere(self.plan)
-        family, grid, seed = self.family, self.grid, self.clock.layout_seed(self.seed)
-        vars(self).pop("population", None)  # Frees the old one first.
-        self.population = MeasuringLadders(
-            family,
-            grid,
-            self.settings.copies,
-            self.team,
-            lambda patch: MeasuringBlock(family, patch, grid, self.settings, seed, self.team),
-        )
+        self.warmup = self.warmup_for(common.first_samples)
+        common.grow(self.family.samples, stages.first_length(self.warmup.limit))
+        if self.clock.capped and self.clock.measuring_from < self.warmup.limit:
+            self.resume_warmup()
+        running = self.next_to_run()
+        if not running.any():  # There must be blocks, to check the state.
+            running = self.roster.rounds == self.roster.rounds.max()
+        self.lay_out(running)
 
     def start(self) -> None:
-        self.adopt(Course(ladder.first_betas(self.settings, self.family.size)))
+        self.adopt(self.first_course())
         self.heat()
         self.team.everywhere(self.scatter)
         self.begin_stage(settled=False)
+        self.meet()
 
     def go_on(self) -> None:
-        if self.clock.capped and self.clock.measuring_from < self.warmup.limit:
-            self.resume_warmup()
-        self.heat()
-        if self.clock.round < self.last_round:
-            self.course.hot_ln_z = None  # A longer run can afford a longer bridge.
-        elif self.course.hot_ln_z is None:
-            self.tie_to_zero()
+        if self.settings.target_error:  # It may have been lowered.
+            self.course.hot_ln_z[:] = NOT_YET
+        self.meet()
+
+    def resume_warmup(self) -> None:
+        """Go on settling, now that the run is longer. What was measured so far came too early, and is warm-up too."""
+        log.warning("the warm-up had ended before the ladder settled; it now goes on, and measuring will start again")
+        clock = self.clock
+        clock.measuring_from = NEVER
+        clock.capped = False
+        clock.put_by = 0
+        clock.stage_end = self.warmup.next_end(clock.stage, clock.stage_start, settled=False) or NEVER
+
+    def next_to_run(self) -> np.ndarray:
+        """Mark the samples whose stage ends first. Those that are ahead rest until the others have caught up."""
+        ends = self.course.ends(self.settings)
+        has_work = self.roster.rounds < ends
+        return has_work & (ends == ends.min(where=has_work, initial=NEVER))
+
+    def lay_out(self, running: np.ndarray) -> None:
+        if (unseeded := running & (self.roster.layouts == UNSEEDED)).any():
+            self.clock.layout += 1
+            self.roster.layouts[unseeded] = self.clock.layout
+        self.team.everywhere(self.plan)
+        vars(self).pop("population", None)  # Frees the old one first.
+        self.population = Ladders(self.family, self.settings, self.grid, self.course, running, self.seed, self.team)
+
+    def lay_out_anew(self, running: np.ndarray) -> Iterator[Piece]:
+        """Return the pieces of the old layout. Any fault in them is kept for the next check."""
+        old = self.population
+        faults = old.faults + [fault for block in old.blocks for fault in block.audit()]
+        pieces = list(old.give_up())
+        self.lay_out(running)
+        self.population.names, self.population.faults = old.names, faults
+        return (pieces.pop() for _ in range(len(pieces)))
 
     def scatter(self) -> None:
         for block in self.population.blocks:
@@ -138,58 +171,83 @@ class TemperingSampler(Sampler[Course, MeasuringLadders]):
         )
 
     def advance(self, rounds: int) -> int:
-        clock = self.clock
-        moment = clock.measuring_from + next_moment(clock.measured)
-        keeping = self.next_keeping()
-        stop = min(clock.round + rounds, clock.stage_end, self.last_round, moment, keeping)
-        rounds = stop - clock.round
-        for block in self.population.blocks:
-            block.advance(clock.round, rounds, clock.measuring_from)
-        clock.round = stop
-        if stop == moment:
-            for block in self.population.blocks:
-                block.take_moment(clock.measured)
-        if stop == keeping:
-            self.put_configurations_by()
-        if stop == clock.stage_end:
+        clock, roster = self.clock, self.roster
+        if self.is_waiting:
+            return 0
+        before = self.own_rounds()
+        clock.round = min(min(before) + rounds, self.stop)
+        for block, begun in zip(self.population.blocks, before, strict=True):
+            samples = block.patch.region.samples
+            is_measuring = clock.is_measuring and roster.standings[samples[0]] != Standing.LATE
+            block.run(begun, clock.round, int(roster.stage_starts[samples[0]]) if is_measuring else NEVER)
+            roster.rounds[samples] = max(begun, clock.round)
+        return math.ceil((sum(self.own_rounds()) - sum(before)) / len(before))
+
+    def compare_clocks(self) -> None:
+        self.roster.rounds[:] = self.team.highest(self.roster.rounds)
+        self.clock.round = int(self.roster.rounds[self.population.running].min())
+
+    def meet(self) -> None:
+        """What it does follows from the state alone, so a run that resumes just meets."""
+        course, clock, roster = self.course, self.clock, self.roster
+        self.compare_clocks()
+        caught_up = course.is_late & (roster.rounds == clock.stage_start)
+        roster.standings[caught_up] = Standing.OPEN
+        roster.stage_starts[caught_up] = clock.stage_start
+        arrived = roster.rounds >= course.ends(self.settings)
+        if not clock.is_measuring and arrived.all():
             self.end_stage()
-        if stop == self.last_round:
+        elif clock.is_measuring and self.settings.is_staged:
+            self.review_samples(arrived & (roster.stage_lengths < self.settings.most_rounds))
+        elif clock.round == course.next_put_by(self.settings):
+            self.put_configurations_by()
+        running = self.next_to_run()
+        self.done = not running.any()
+        if self.done:
             self.tie_to_zero()
-        return rounds
+        else:
+            self.set_off(running)
+
+    def set_off(self, running: np.ndarray) -> None:
+        roster = self.roster
+        self.course.hot_ln_z[..., running] = NOT_YET  # A longer run can afford a longer bridge.
+        unseeded = roster.layouts == UNSEEDED
+        if unseeded[running].any() or not np.array_equal(running, self.population.running):
+            pieces = self.lay_out_anew(running)
+            self.population.regroup(pieces, unseeded)
+        self.heat()
+        if not self.course.measured.any():
+            self.population.names = RowNames.fresh(self.population.rows, self.population.sizes.sparse_points)
+        self.population.begin_stage(roster.rounds == roster.stage_starts)
+        self.clock.round = int(roster.rounds[running].min())
+        self.stop = min(int(self.course.ends(self.settings)[running][0]), self.course.next_put_by(self.settings))
+        if self.settings.is_staged and self.course.measured.any():
+            self.advance(1)  # So that a save finds something measured of every sample.
 
     def begin_stage(self, settled: bool) -> None:
         clock = self.clock
         end = self.warmup.next_end(clock.stage, clock.round, settled)
-        clock.stage_start = clock.round
+        clock.stage_start = self.roster.stage_starts[:] = clock.round
         clock.stage_end = end or NEVER
         if end is None:
             clock.measuring_from = clock.round
             clock.capped = self.warmup.is_automatic and not settled
-        self.heat()
-        for block in self.population.blocks:
-            block.ladder.counters[:] = 0
-        self.population.fix_references(len(self.settings.scales))
 
     def end_stage(self) -> None:
-        counters = self.collect_counters()
-        betas, self.course.epochs, settled = self.team.at_root(lambda: self.review(Counters.of(counters)))
-        if len(betas) == len(self.course.betas):
-            self.course.betas = betas
-        else:
-            self.resize(betas)
+        traffic = self.summary().traffic()
+        betas, self.course.epochs, settled = self.team.at_root(lambda: self.review_ladder(traffic))
+        old, self.course.betas = self.course.betas, betas
+        if len(betas) != len(old):
+            self.roster.layouts[:] = UNSEEDED
+            pieces = self.lay_out_anew(np.ones(len(self.roster), bool))
+            self.population.inherit(pieces, np.rint(np.interp(betas, old, np.arange(len(old)))).astype(int))
         self.clock.stage += 1
         self.begin_stage(settled)
 
-    def collect_counters(self) -> Arrays:
-        return self.population.collect(lambda block: block.counters().arrays())
-
-    def traffic(self, counters: Counters) -> Traffic:
-        return Traffic(self.grid, counters, self.clock.stage_start, self.clock.round)
-
-    def review(self, counters: Counters) -> tuple[np.ndarray, Epochs, bool]:
+    def review_ladder(self, traffic: Traffic | None) -> tuple[np.ndarray, Epochs, bool]:
         """Return the betas for the next stage, the epochs so far, and whether more warming up would be pointless."""
+        assert traffic
         settings, betas, epochs = self.settings, self.course.betas, self.course.epochs
-        traffic = self.traffic(counters)
         epochs_left = len(self.warmup.epochs) - self.clock.stage
         if epochs_left > 0:
             epochs = epochs.followed_by(betas, traffic.beta_rates.min(axis=1))
@@ -197,89 +255,55 @@ class TemperingSampler(Sampler[Course, MeasuringLadders]):
             betas = ladder.adapt(settings.adapt, betas, traffic.beta_rates, traffic.energies, not settings.rungs)
             return betas, epochs, False
         is_hopeless = traffic.beta_rates.min() < ladder.DEAD_RATE / 10
-        return betas, epochs, is_settled(counters.round_trips) or bool(is_hopeless)
+        return betas, epochs, is_settled(traffic.round_trips / traffic.replicas) or bool(is_hopeless)
 
-    def resize(self, betas: np.ndarray) -> None:
-        """Change the number of rungs. Each new rung starts from the replicas of the nearest old one."""
-        old, across = self.snapshot(), len(self.settings.scales)
-        nearest = np.rint(np.interp(betas, self.course.betas, np.arange(len(self.course.betas)))).astype(int)
-        source = (nearest[:, None] * across + np.arange(across)).ravel()
-        self.course.betas = betas
-        self.clock.layout += 1
-        self.lay_out()
-        if new := self.snapshot():
-            replicas, before = Replicas.of(new), Replicas.of(old)
-            replicas.bond_energy[:] = before.bond_energy[source]
-            replicas.field_energy[:] = before.field_energy[source]
-            BestEnergies.of(new).best_energies[:] = BestEnergies.of(old).best_energies.min(axis=0)
-            new |= Configurations(Configurations.of(old).configurations[source]).arrays() | Best.of(old).arrays()
-            new |= {name: old[name][source] for name in merged(self.population.blocks[0].store.tuned())}
-        self.population.load(new)
-
-    def resume_warmup(self) -> None:
-        """Go on settling, now that the run is longer. What was measured so far came too early, and is warm-up too."""
-        log.warning("the warm-up had ended before the ladder settled; it now goes on, and measuring will start again")
-        clock = self.clock
-        clock.measuring_from = NEVER
-        clock.capped = False
-        clock.stage_end = self.warmup.next_end(clock.stage, clock.stage_start, settled=False) or NEVER
-        self.population.forget_measurements()
+    def review_samples(self, due: np.ndarray) -> None:
+        """These samples have ended a stage, and the ceiling leaves room for more."""
+        roster, target = self.roster, self.settings.target_error
+        if (is_open := due & (roster.standings != Standing.CLOSED)).any():
+            stages.promote(roster, is_open, *self.summary().settling(is_open))
+        if target and due[0] and roster.standings[0] == Standing.CLOSED and not self.summary().meets(target):
+            roster.stage_lengths[0] = math.ceil(stages.LONGER * roster.stage_lengths[0])
 
     def tie_to_zero(self) -> None:
-        family, grid = self.family, self.grid
-        self.course.hot_ln_z = np.full((2, len(grid.scales), family.samples), np.nan)
-        spread, counters = family.spread_at_zero(grid.scales[-1]), self.collect_counters()
-        is_near = self.team.at_root(lambda: self.traffic(Counters.of(counters)).is_near_zero(family))
-        if not is_near and np.isfinite(spread) and (short := bridge.bridge_settings(family, self.settings, grid)):
-            self.course.hot_ln_z = TemperingSampler(
-                family, short, self.seed ^ bridge.SEED_BIT, self.team
-            ).coldest_ln_z()
+        """Samples that were tied before the run grew keep what they have."""
+        course = self.course
+        if not (untied := course.hot_ln_z == NOT_YET).any():
+            return
+        course.hot_ln_z[untied] = np.nan
+        summary, first = self.summary(), course.first_samples
+        if not bridge.is_possible(self.family, self.grid) or summary.tie(summary.traffic()).is_absolute:
+            return
+        sweeps = int(course.measured[:first].mean()) * self.settings.swap_every
+        if short := bridge.bridge_settings(self.family, self.settings, self.grid, sweeps, first):
+            found = TemperingSampler(self.family, short, self.seed ^ bridge.SEED_BIT, self.team).coldest_ln_z()
+            course.hot_ln_z[untied] = found[untied]
 
     def coldest_ln_z(self) -> np.ndarray:
         """Run as a bridge. That takes a few seconds at most, and is done in one go, so that it need never be saved."""
         self.start()
         while not self.done:
             self.advance(NEVER)
-        arrays = self.snapshot()
-        return self.team.at_root(lambda: self.summary(arrays).coldest_ln_z())
-
-    def next_keeping(self) -> int:
-        """Return the round after which configurations are next put by for the user."""
-        if not (self.settings.save_every and self.clock.is_measuring):
-            return NEVER
-        period = self.settings.save_every // self.settings.swap_every
-        return self.clock.round + period - self.clock.measured % period
-
-    def fingerprint(self) -> str:
-        parts = super().fingerprint(), *(observable.fingerprint() for observable in self.family.observables)
-        return "-".join(filter(None, parts))
+            self.meet()
+        return self.summary().coldest_ln_z()
 
     def put_configurations_by(self) -> None:
-        if packed := self.population.collect(lambda block: block.packed().arrays()):
-            by_sample = Configurations.of(packed).configurations.swapaxes(0, 1)
-            configurations = self.family.configuration(by_sample).swapaxes(0, 1)
-            self.put_by.append({"sweep": np.array(self.progress().measured), "configurations": configurations})
+        self.clock.put_by = self.clock.round - self.clock.measuring_from
+        if packed := self.population.collect(["configurations"]):
+            configurations = self.family.configuration(packed["configurations"].swapaxes(0, 1)).swapaxes(0, 1)
+            sweep = self.clock.put_by * self.settings.swap_every
+            self.put_by.append({"sweep": np.array(sweep), "configurations": configurations})
 
     def take_configurations(self) -> list[Arrays]:
         taken, self.put_by = self.put_by, []
         return taken
 
     def progress(self) -> Progress:
-        clock, every = self.clock, self.settings.swap_every
-        if clock.is_measuring:
-            total = max(self.last_round, clock.round) - clock.measuring_from
-            return Progress(
-                "measuring", clock.measured * every, total * every, "sweeps", measured=clock.measured * every
-            )
-        if clock.stage < len(self.warmup.epochs):
-            return Progress("tuning", clock.round * every, sum(self.warmup.epochs) * every, "sweeps")
-        limit = None if self.warmup.is_automatic else self.warmup.limit * every
-        return Progress("settling", clock.round * every, limit, "sweeps")
+        return progress_of(self.course, self.settings, self.warmup, self.population.running, self.family.sample_group)
 
-    def summary(self, arrays: Arrays) -> Summary:
-        traffic = self.traffic(Counters.of(arrays))
-        return Summary(self.family, self.settings, traffic, arrays, self.clock.measured, self.course.hot_ln_z)
+    def summary(self) -> Summary:
+        return Summary(self.family, self.settings, self.grid, self.course, self.population)
 
-    def summarise(self, arrays: Arrays) -> tuple[Entries, list[Check]]:
-        warmup = min(self.clock.round, self.clock.measuring_from) * self.settings.swap_every
-        return self.summary(arrays).whole(self.course.epochs, warmup)
+    def summarise(self) -> tuple[Entries, list[Check]] | None:
+        self.compare_clocks()
+        return self.summary().whole()

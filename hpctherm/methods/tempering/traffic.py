@@ -28,31 +28,36 @@ def over_samples_and_copies(values: np.ndarray) -> np.ndarray:
 
 
 class Traffic:
-    def __init__(self, grid: Grid, counters: Counters, start: int, stop: int) -> None:
+    @np.errstate(invalid="ignore")
+    def __init__(self, grid: Grid, counters: Counters, starts: np.ndarray, stops: np.ndarray) -> None:
+        """Each sample was counted from its start to its stop, and has the same weight however long that was."""
         self.grid = grid
         self.pairs = grid.pairs()
-        self.rounds = stop - start
         lower, _, axis, parity = self.pairs.T
-        swaps = np.array([over_samples_and_copies(each) for each in (counters.beta_swaps, counters.scale_swaps)])
-        outbound, homebound = map(over_samples_and_copies, (counters.outbound, counters.homebound))
-        with np.errstate(invalid="ignore"):
-            self.rates = swaps[axis, lower] / count_in(start, stop, 2, parity)
-            self.energies = over_samples_and_copies(counters.energies).reshape(len(grid.betas), -1) / self.rounds
-            self.flow = outbound / (outbound + homebound)
-            self.copy_energies = counters.energies / self.rounds
+        lengths, offers = (stops - starts)[:, None], count_in(starts, stops, 2, parity[:, None])[..., None]
+        self.replicas = counters.energies[:, 0].size
+        self.counts = (stops - starts) * counters.energies.shape[2]  # On a rung, by sample.
+        swaps = np.where(axis[:, None, None], counters.scale_swaps[lower], counters.beta_swaps[lower])
+        self.rates = over_samples_and_copies(swaps / offers)
         self.beta_rates = np.nan_to_num(self.rates[axis == 0]).reshape(len(grid.betas) - 1, -1)
+        self.copy_energies = counters.energies / lengths
+        self.energies = over_samples_and_copies(self.copy_energies).reshape(len(grid.betas), -1)
+        outbound, homebound = (
+            over_samples_and_copies(each / lengths) for each in (counters.outbound, counters.homebound)
+        )
+        self.flow = outbound / (outbound + homebound)
         self.round_trips = counters.round_trips.sum(axis=(0, 2)).astype(np.int64)
 
-    def is_near_zero(self, family: ThermalFamily) -> bool:
-        """Return whether the hottest rung of every sample reweights to beta = 0.
+    def near_zero(self, family: ThermalFamily) -> np.ndarray:
+        """Mark the samples whose hottest rung reweights to beta = 0.
 
         The log weights have a variance near beta |E|. Frustration gives the energy a long upper tail, which the rung
         never sees. So the same must hold at minus beta, where E is about 2 beta var(E) - |E|.
         """
-        beta, scales = self.grid.betas[0], self.grid.scales
-        limit = np.log(self.rounds * self.copy_energies.shape[-1] + 1) / 3
+        beta, scales, limit = self.grid.betas[0], self.grid.scales, np.log(self.counts + 1) / 3
+        if beta == 0:
+            return np.ones(len(limit), bool)
         fall = beta * np.abs(self.copy_energies[: len(scales)].mean(axis=-1))
-        return bool(
-            beta == 0
-            or (np.all(fall < limit) and np.all(2 * beta**2 * family.variances_at_zero(scales) - fall < limit))
-        )
+        if (near := fall < limit).any():
+            near &= 2 * beta**2 * family.variances_at_zero(scales)[:, : len(limit)] - fall < limit
+        return np.logical_and.reduce(near)

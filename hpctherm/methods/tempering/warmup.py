@@ -24,17 +24,20 @@ class StageClock(Clock):
 
 class Warmup:
     def __init__(self, settings: Tempering, updates_a_sweep: float) -> None:
-        self.is_automatic = settings.warmup is None
         affordable = int(np.clip(AFFORDABLE_UPDATES / updates_a_sweep, FEWEST_SWEEPS, MOST_SWEEPS))
-        sweeps = max(affordable, settings.sweeps) if settings.warmup is None else settings.warmup
-        self.limit = -(-sweeps // settings.swap_every)
-        self.move_tuning = -(-affordable // settings.swap_every) if self.is_automatic else self.limit
         # Tuning never depends on `sweeps`, so that a longer run starts as the shorter one did.
         budget = int(np.clip(affordable // settings.swap_every // 2, FEWEST_TUNING_ROUNDS, MOST_TUNING_ROUNDS))
         self.first_settling = budget // 8
+        self.is_automatic = settings.warmup is None
+        sweeps = max(affordable, settings.sweeps or 0) if settings.warmup is None else settings.warmup
+        self.limit = -(-sweeps // settings.swap_every)
+        self.move_tuning = -(-affordable // settings.swap_every) if self.is_automatic else self.limit
         self.epochs = (
             self.epoch_lengths(settings, budget if self.is_automatic else self.limit) if settings.adapts else []
         )
+        if self.is_automatic and settings.is_staged:  # Each sample will settle by itself, so this need only tune.
+            self.is_automatic = False
+            self.limit = sum(self.epochs) or self.first_settling
 
     def epoch_lengths(self, settings: Tempering, budget: int) -> list[int]:
         count = EPOCHS if settings.epochs is None else settings.epochs
@@ -59,6 +62,5 @@ class Warmup:
 
 
 def is_settled(round_trips: np.ndarray) -> bool:
-    """Judge a stage's [rung][sample][copy] trips: a typical replica has made one, and no sample has none."""
-    per_replica = round_trips.mean(axis=(0, 2))
-    return bool(np.median(per_replica) >= 1 and per_replica.min() > 0)
+    """Judge a stage's trips for each replica, by sample: a typical replica has made one, and no sample has none."""
+    return bool(np.median(round_trips) >= 1 and round_trips.min() > 0)

@@ -1,5 +1,7 @@
 """A rank's windows with their walkers, and the population of all such blocks."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from hpctherm.core.block import Block, energy_terms, make_exchange
@@ -63,8 +65,6 @@ def make_windows(family: FlatFamily, settings: WangLandau, layout: Layout, patch
 
 
 class WindowBlock(Block[FlatStore]):
-    keeps_each_best = True
-
     def __init__(
         self,
         family: FlatFamily,
@@ -137,16 +137,14 @@ class WindowPopulation(Population[WindowBlock]):
         names = row_names(family)
         self.rows = Rows(np.array(names), late_rows=np.zeros(len(names), bool))
 
-    def gather(self, light: bool = False) -> Arrays:
+    def common(self) -> Arrays:
         by_window = [(block.held, block.schedule.arrays()) for block in self.blocks]
         by_cell = [(block.cells, merged(block.by_cell())) for block in self.blocks]
-        arrays = super().gather(light)
-        arrays |= self.team.collect((self.layout.windows,), by_window)
+        arrays = self.team.collect((self.layout.windows,), by_window)
         arrays |= self.team.collect((self.layout.offsets[-1],), by_cell)
         return arrays | self.rows.arrays() if arrays else {}
 
-    def load(self, arrays: Arrays) -> None:
-        super().load(arrays)
+    def load_common(self, arrays: Arrays) -> None:
         window_names: list[str] = []
         cell_names: list[str] = []
         if arrays:
@@ -157,6 +155,11 @@ class WindowPopulation(Population[WindowBlock]):
             fill(block.schedule.arrays(), piece)
         for block, piece in self.deal(arrays, cell_names, [block.cells for block in self.blocks]):
             fill(merged(block.by_cell()), piece)
+
+    def deal(self, arrays: Arrays, names: list[str], indices: list[slice]) -> Iterable[tuple[WindowBlock, Arrays]]:
+        """Give each block its part of the named arrays. Any that an older file lacks stay as the block made them."""
+        present = {name: arrays[name] for name in names if name in arrays}
+        return zip(self.blocks, self.team.deal(present, indices), strict=True)
 
     def match_rows(self, books: Books, saved: Rows) -> Books:
         """Put saved sums in the order of today's rows, and note which of those are late."""

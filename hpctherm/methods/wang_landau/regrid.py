@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpctherm.core.block import Configurations
+from hpctherm.core.pieces import Piece, Region
 from hpctherm.core.state import fill
 from hpctherm.methods.wang_landau.bins import Bins
 from hpctherm.methods.wang_landau.books import REOPENED_INCREMENT, UNSEEN, Phase
@@ -29,17 +30,23 @@ def carry_weights(family: FlatFamily, before: Gathered, after: Gathered) -> None
     after.books.ln_g_at_start[:] = after.books.ln_g
 
 
-def carry_over(family: FlatFamily, before: Gathered, after: Gathered, starts: list[np.ndarray] | None) -> None:
-    """Fill a fresh state from the one before. `starts` has each window's configurations, if the scouting ends here."""
+def first_configurations(starts: list[np.ndarray], scouts: list[Configurations]) -> list[Piece]:
+    """Give each window its starts, and the best states of the scouting. Only rank 0 has those."""
+    pieces = []
+    for window, start in enumerate(starts):
+        region = Region(range(window, window + 1), np.arange(1))
+        pieces.append(Piece.of(region, Configurations(start[None, None], scouts[0].best).arrays()))
+    return pieces
+
+
+def carry_over(family: FlatFamily, before: Gathered, after: Gathered, ends_scouting: bool) -> None:
+    """Fill a fresh state from the one before."""
     carry_weights(family, before, after)
     fill(after.schedule.arrays(), before.schedule.arrays())
     after.best_energies[:] = before.best_energies
-    old, new = Configurations.of(before.arrays), Configurations.of(after.arrays)
-    fill(new.arrays(), old.arrays())
-    if starts is None:
+    if not ends_scouting:
         keep_walkers(before, after)
     else:
-        new.configurations[:, 0] = starts
         after.schedule.phase[:] = Phase.FLATTENING
         after.schedule.next_check[:] = 0
     recount(after.layout, after.books.ln_g, after.schedule)

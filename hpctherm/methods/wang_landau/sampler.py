@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpctherm.core.best import gather_bests
 from hpctherm.core.entries import Check, Entries, Progress
 from hpctherm.core.method import Plan
 from hpctherm.core.patch import portion
-from hpctherm.core.sampler import Sampler
+from hpctherm.core.pieces import as_pieces
+from hpctherm.core.sampler import Sampler, layout_seed
 from hpctherm.core.state import Arrays, State
 from hpctherm.core.team import Team
 from hpctherm.core.trace import next_moment
@@ -103,7 +105,7 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
         return steps >= (self.settings.steps or math.inf) or self.history.is_over(self.settings, steps)
 
     def make_block(self, layout: Layout, held: range, purpose: Purpose = Purpose.START) -> WindowBlock:
-        seed = self.clock.layout_seed(self.seed, purpose)
+        seed = layout_seed(self.seed, self.clock.layout, purpose)
         return WindowBlock(self.family, self.settings, layout, held, self.length, seed, self.team)
 
     def lay_out(self, layout: Layout) -> None:
@@ -160,9 +162,13 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
         own = min((block.schedule.phase.min() for block in self.population.blocks), default=max(Phase))
         self.phase = Phase(-int(self.team.highest([-own])[0]))
 
+    def statistics(self) -> Arrays:
+        """Return all the state but the configurations, on rank 0."""
+        return self.snapshot().common | self.population.collect()
+
     def look_back(self, reviewing: bool) -> None:
         """Let rank 0 add to the history. At a review it may also change the bins, or end the scouting."""
-        arrays = self.snapshot(light=True)
+        arrays = self.statistics()
         self.history = self.team.at_root(
             lambda: self.history.extended(self.family, self.settings, Gathered(arrays, self.layout), reviewing)
         )
@@ -203,7 +209,8 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
 
     def move_to(self, change: Change) -> None:
         old, new = self.layout, change.layout
-        before = self.snapshot()
+        before = self.statistics()
+        packed = [block.packed() for block in self.population.blocks]
         starts: list[np.ndarray] = []  # Only rank 0 needs them.
         if change.ends_scouting:
             now = self.clock.round
@@ -213,12 +220,19 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
         self.clock.layout += 1
         self.history.move(old.bins.unsplit(), new.bins.unsplit())
         self.lay_out(new)
-        if after := self.snapshot():
-            regrid.carry_over(self.family, Gathered(before, old), Gathered(after, new), starts or None)
-        self.population.load(after)
+        common, by_slot = self.snapshot().common, self.population.collect()
+        if common:
+            after = Gathered(common | by_slot, new)
+            regrid.carry_over(self.family, Gathered(before, old), after, change.ends_scouting)
+        self.population.load_common(common)
+        self.population.load(as_pieces(by_slot))
         if change.ends_scouting:
+            self.population.load(regrid.first_configurations(starts, packed))
             for block in self.population.blocks:
                 block.store.refresh()
+        else:  # The same windows are on the same ranks as before.
+            for block, configurations in zip(self.population.blocks, packed, strict=True):
+                block.load(configurations.arrays())
 
     def common(self) -> Common:
         return Common(self.clock, self.history, self.layout, self.length)
@@ -238,5 +252,8 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
     def progress(self) -> Progress:
         return Progress(self.phase.label, self.clock.steps, self.settings.steps, "steps", self.history.remark())
 
-    def summarise(self, state: Arrays) -> tuple[Entries, list[Check]]:
-        return summarise(self.family, self.settings, Gathered(state, self.layout), self.history)
+    def summarise(self) -> tuple[Entries, list[Check]] | None:
+        arrays, bests = self.statistics(), gather_bests(self.population, self.family)
+        return self.team.only_at_root(
+            lambda: summarise(self.family, self.settings, Gathered(arrays, self.layout), self.history, bests)
+        )

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -81,10 +82,10 @@ class SpinFamily:
             return self.size * self.traits.strongest / 2, self.size * self.traits.strongest_field
         return float(np.abs(self.model.couplings).sum()), float(np.abs(self.model.fields).sum())
 
-    def configuration(self, packed: np.ndarray) -> np.ndarray:
+    def configuration(self, packed: np.ndarray, samples: Any = ...) -> np.ndarray:
         spins, occupancy = self.graph.spins(packed), self.model.occupancy
         if occupancy is not None:
-            np.moveaxis(np.atleast_2d(spins), 0, -2)[...] *= occupancy
+            np.moveaxis(np.atleast_2d(spins), 0, -2)[...] *= occupancy[samples]
         return spins
 
     def energy(self, configuration: np.ndarray, sample: int) -> float:

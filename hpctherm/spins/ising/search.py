@@ -36,6 +36,9 @@ class SearchSpins(LadderSpins):
         sizes = np.abs(np.concatenate([couplings[:TERMS_LOOKED_AT], fields[:TERMS_LOOKED_AT]]))
         return not sizes.any() or strongest + np.abs(fields).max() < SINGLE_RATIO * np.quantile(sizes[sizes > 0], 0.1)
 
+    def energy(self, configuration: np.ndarray, sample: int) -> float:
+        return self.model.energy(configuration)
+
     def widths(self, samples: int, slots_a_sample: int) -> list[int]:
         return [1] * samples
 

@@ -111,7 +111,7 @@ def test_one_wrong_level_among_many_fails_its_check(monkeypatch):
 
     def spoil(density):
         ln_g = weights(density)
-        ln_g[:, 30] += 0.1 * ("best" in density.state.arrays)
+        ln_g[:, 30] += 0.1 * (density.state.clock.steps >= 1e8)
         return ln_g
 
     monkeypatch.setattr(Density, "wang_landau", property(spoil))

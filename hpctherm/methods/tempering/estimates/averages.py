@@ -1,12 +1,12 @@
-"""Estimates and errors from time bins, for one sample or over many."""
+"""Estimates and errors from time bins, within each sample."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpctherm.analysis.jackknife import disorder_variance, from_replicates, replicates
-from hpctherm.core.entries import Entries, Entry, estimate
+from hpctherm.analysis.jackknife import from_replicates, replicates
+from hpctherm.core.entries import Entry
 from hpctherm.methods.tempering.estimates.rare_states import RareStates
 from hpctherm.methods.tempering.estimates.record import Record
 
@@ -30,6 +30,16 @@ class Measured(NamedTuple):
         return Measured(factor * self.replicates, factor * self.error)
 
 
+class Contribution(NamedTuple):
+    """What an average over all samples needs to know of a quantity in some of them."""
+
+    value: np.ndarray  # [rung][sample]
+    error: np.ndarray
+    allowance: np.ndarray  # The part of the error squared that is not from scatter.
+    departures: np.ndarray  # [replicate][rung]: of the sum over the samples, from its value.
+    keeps_replicates: bool  # Whether the output of one sample has them.
+
+
 def identity(mean: np.ndarray) -> np.ndarray:
     return mean
 
@@ -47,38 +57,8 @@ def not_measured(record: Record) -> Measured:
     )
 
 
-def bare(found: Measured) -> Measured:
-    """Return a quantity with the error of its scatter alone."""
-    return found._replace(error=from_replicates(found.replicates, in_time=True).error)
-
-
-def thermal_error(record: Record, found: Measured) -> np.ndarray:
-    """Return the error that the average over samples would have if the same samples were run again."""
-    variance = np.sum(found.error**2, axis=1) / record.samples**2
-    if record.sample_group > 1:  # Samples that share draws have a little noise in common.
-        together = from_replicates(found.replicates.mean(axis=-1), in_time=True).error ** 2
-        # They may also all miss the same rare event.
-        missed = np.mean(found.error**2 - bare(found).error ** 2, axis=1) / -(-record.samples // record.sample_group)
-        variance = np.maximum(variance, together + missed)
-    return np.sqrt(variance)
-
-
-def averaged(record: Record, name: str, description: str, found: Measured) -> Entries:
-    samples = record.samples
+def contribution(record: Record, description: str, found: Measured, keeps_replicates: bool = False) -> Entry:
     value = np.where(np.isnan(found.error) & (record.bins > 1), np.nan, found.value)
-    if samples == 1:
-        return estimate(f"results/{name}", value[:, 0], found.error[:, 0], description, RUNG)
-    error = np.sqrt(disorder_variance(value, found.error) + thermal_error(record, found) ** 2)
-    average = estimate(f"results/{name}", value.mean(axis=1), error, f"[{description}]", RUNG)
-    return average | estimate(f"samples/{name}", value.T, found.error.T, description, ("sample", "rung"))
-
-
-def replicates_of_average(record: Record, found: Measured) -> np.ndarray:
-    """Return [replicate][rung] values for a ratio of averages. They leave out one sample each, or else one time bin."""
-    return found.replicates[..., 0] if record.samples == 1 else replicates(found.value.T, 1)
-
-
-def kept_replicates(name: str, description: str, values: np.ndarray, error: np.ndarray) -> Entries:
-    """Keep one sample's replicates of a ratio, from which the crossings of sizes get their errors."""
-    text = f"{description}: from all time bins, then with each left out"
-    return {f"replicates/{name}": Entry(np.where(np.isnan(error), np.nan, values), text, ("replicate", "rung"))}
+    allowance = found.error**2 - from_replicates(found.replicates, in_time=True).error ** 2
+    departures = np.sum(found.replicates - found.value, axis=-1)
+    return Entry(Contribution(value, found.error, allowance, departures, keeps_replicates), description)

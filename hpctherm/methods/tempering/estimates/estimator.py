@@ -5,7 +5,7 @@ from typing import Any
 
 from hpctherm.analysis.unseen import Excitations
 from hpctherm.core.entries import Entries, reason
-from hpctherm.methods.tempering.estimates.averages import Measured, averaged, identity, measure, not_measured
+from hpctherm.methods.tempering.estimates.averages import Measured, contribution, identity, measure, not_measured
 from hpctherm.methods.tempering.estimates.rare_states import RareStates
 from hpctherm.methods.tempering.estimates.record import Record
 
@@ -35,8 +35,10 @@ class Estimator:
         copies = max(self.record.rows[row].copies for row in rows)
         return f"it needs {copies} copies; raise tempering.copies" if copies > self.record.settings.copies else ""
 
-    def entries(self, name: str, description: str, found: Measured, *rows: str) -> Entries:
-        """Return an estimate's datasets. If it is NaN for want of one of these rows, they say so."""
-        entries = averaged(self.record, name, description, found)
+    def entries(
+        self, name: str, description: str, found: Measured, *rows: str, keeps_replicates: bool = False
+    ) -> Entries:
+        """Return what becomes an estimate's datasets. If it is NaN for want of one of these rows, they say so."""
+        entries = {f"results/{name}": contribution(self.record, description, found, keeps_replicates)}
         why = self.why_missing(*rows) if rows else ""
         return entries | reason(name, why) if why else entries

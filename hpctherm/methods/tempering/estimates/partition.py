@@ -6,19 +6,24 @@ import numpy as np
 
 from hpctherm.analysis.unseen import Excitations
 from hpctherm.core.entries import Entries, Entry, reason
-from hpctherm.methods.tempering.estimates.averages import Measured, averaged, measure
+from hpctherm.methods.tempering.estimates.averages import Measured, contribution, measure
 from hpctherm.methods.tempering.estimates.record import Record
 from hpctherm.methods.tempering.family import ThermalFamily
 from hpctherm.methods.tempering.ladder import bridge_factors
-from hpctherm.methods.tempering.traffic import Traffic
 
 IN_RANGE = 2.0**400  # The kernel holds its exponentials within 2^500 either way.
 OUT_OF_RANGE = "NaN beyond a wide gap whose energies were far from equilibrium when measuring began; raise warmup"
 
 
-class Partition(NamedTuple):
-    ln_z: Measured
-    entries: Entries
+class Tie(NamedTuple):
+    """How ln Z is tied to beta = 0."""
+
+    hot_ln_z: np.ndarray  # [value, error][scale][sample]. It is finite where there was a bridge.
+    is_absolute: bool  # Whether every sample had one, or has a hottest rung that can be reweighted there.
+
+    @property
+    def bridge_errors(self) -> np.ndarray:
+        return np.nan_to_num(self.hot_ln_z[1], posinf=0)
 
 
 def differences(record: Record, from_zero: bool) -> Measured:
@@ -54,9 +59,9 @@ def differences(record: Record, from_zero: bool) -> Measured:
     return found._replace(error=np.maximum(found.error, np.sqrt(down_the_ladder(variance) / record.count("energy"))))
 
 
-def tied_to_zero(family: ThermalFamily, record: Record, traffic: Traffic) -> Measured | str:
+def tied_to_zero(family: ThermalFamily, record: Record, is_near: bool) -> Measured | str:
     """Return the absolute ln Z if the hottest rung can be reweighted to beta = 0, and else why not."""
-    if not (family.has_finite_volume and traffic.is_near_zero(family)):
+    if not (family.has_finite_volume and is_near):
         return family.why_relative
     share = family.log_allowed_share(record)
     if isinstance(share, str):
@@ -66,27 +71,24 @@ def tied_to_zero(family: ThermalFamily, record: Record, traffic: Traffic) -> Mea
 
 
 def partition_function(
-    family: ThermalFamily, record: Record, traffic: Traffic, excitations: Excitations, hot_ln_z: np.ndarray | None
-) -> Partition:
-    why_relative, common_error = "", 0.0
-    if hot_ln_z is not None and np.isfinite(hot_ln_z).all():
+    family: ThermalFamily, record: Record, tie: Tie, excitations: Excitations
+) -> tuple[Measured, Entries]:
+    why_relative = ""
+    if tie.is_absolute and np.isfinite(hot_ln_z := tie.hot_ln_z[..., record.numbers]).all():
         start, start_error = np.tile(hot_ln_z, (1, len(record.grid.betas), 1))
         found = differences(record, from_zero=False).widened(start_error)
         found = Measured(found.replicates + start, found.error)
-        if record.sample_group > 1:  # The scatter of samples misses noise that they share.
-            common_error = start_error.mean(axis=1)
-    elif isinstance(tied := tied_to_zero(family, record, traffic), str):
+    elif isinstance(tied := tied_to_zero(family, record, tie.is_absolute), str):
         why_relative = tied
         found = differences(record, from_zero=False)
     else:
         found = tied
     found = found.widened(excitations.allowances(record.grid.beta[:, None], record.count("energy"))["ln_z"])
 
-    entries = averaged(record, "ln_z", "ln Z - ln Z(hottest beta, same scale)" if why_relative else "ln Z", found)
-    average = entries["results/ln_z_error"]
-    entries["results/ln_z_error"] = average._replace(values=np.hypot(average.values, common_error))
+    name = "ln Z - ln Z(hottest beta, same scale)" if why_relative else "ln Z"
+    entries = {"results/ln_z": contribution(record, name, found)}
     description = "whether ln_z is absolute; if not, it is zero on the hottest rung"
     entries["ladder/ln_z_absolute"] = Entry(not why_relative, description)
     if why := OUT_OF_RANGE if np.isnan(found.value).any() else why_relative:
         entries |= reason("ln_z", why)
-    return Partition(found, entries)
+    return found, entries

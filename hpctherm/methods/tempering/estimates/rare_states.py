@@ -23,7 +23,8 @@ class Sightings(NamedTuple):
 
 
 class RareStates:
-    def __init__(self, record: Record, ln_z: np.ndarray, beta_rates: np.ndarray) -> None:
+    def __init__(self, record: Record, ln_z: np.ndarray, beta_rates: np.ndarray, samples: int) -> None:
+        """The time that it may take is shared among so many `samples`."""
         self.record = record
         self.ln_z = ln_z
         self.count = record.count("energy")
@@ -31,7 +32,7 @@ class RareStates:
         rates = np.append(np.ones(len(record.grid.scales)), np.maximum(beta_rates, DEAD_RATE))
         self.burst = np.repeat(np.maximum(2 / rates, BURST), record.samples)
         distances = 2 ** np.arange((len(record.grid.betas) - 1).bit_length())
-        affordable = max(MOST_POINTS // max(record.series[..., 0].size, 1), 1)
+        affordable = max(MOST_POINTS // max(record.series[:, 0, ..., 0].size * samples, 1), 1)
         if affordable < len(distances):
             distances = distances[(2 * np.arange(affordable) + 1) * len(distances) // (2 * affordable)]
         self.sightings = [self.sight(distance) for distance in distances.tolist()]

@@ -24,7 +24,7 @@ class Watched(NamedTuple):
 
 
 class Record:
-    """The measurements, as [time bin][rung][sample] sums with the number of terms in each."""
+    """A cohort's measurements, as [time bin][rung][sample] sums with the number of terms in each."""
 
     def __init__(
         self,
@@ -34,16 +34,18 @@ class Record:
         sums: Sums,
         names: RowNames,
         rounds: int,
-        group: int,
         costly_period: int,
+        numbers: np.ndarray,
+        is_alone: bool,
     ) -> None:
-        """`rounds` have been measured, and each `group` of samples shared its random numbers."""
+        """The samples with these `numbers` have measured so many `rounds`. `is_alone` if the job has only one."""
         self.settings = settings
         self.grid = grid
         self.rows = {row.name: row for row in (*MOMENTS, *rows)}
         self.raw = sums
         self.rounds = rounds
-        self.sample_group = group
+        self.numbers = numbers
+        self.is_alone = is_alone
         self.late = set(names.rows[names.late_rows])  # Not measured from the start.
         self.late_series = set() if names.late_series is None else set(names.rows[names.late_series])
         self.costly_period = costly_period
@@ -99,4 +101,8 @@ class Record:
 
 def filled(series: np.ndarray, offered: int) -> np.ndarray:
     """Return the points that a series has kept, of so many."""
-    return series[:, :, :, : offered // bin_length(offered, series.shape[3])]
+    return series[:, :, :, : points_kept(offered, series.shape[3])]
+
+
+def points_kept(offered: int, room: int) -> int:
+    return offered // bin_length(offered, room)

@@ -8,8 +8,7 @@ import numpy as np
 from hpctherm.analysis.jackknife import Estimate
 from hpctherm.analysis.rare import exponentiated, from_skewed_replicates, inverted
 from hpctherm.analysis.thermodynamics import DESCRIPTIONS, Spectrum, slope
-from hpctherm.core.best import best_entries
-from hpctherm.core.block import Configurations
+from hpctherm.core.best import Bests, best_entries
 from hpctherm.core.entries import Check, Entries, Entry, estimate, reason
 from hpctherm.job.methods import WangLandau
 from hpctherm.methods.wang_landau.bins import Bins
@@ -26,15 +25,13 @@ NEED_ABSOLUTE_G = "ln_z", "free_energy", "entropy"
 
 
 def summarise(
-    family: FlatFamily, settings: WangLandau, state: Gathered, history: History
+    family: FlatFamily, settings: WangLandau, state: Gathered, history: History, bests: Bests | None
 ) -> tuple[Entries, list[Check]]:
     entries = window_entries(state, settings.walkers * (settings.swap_every or family.swap_every))
     if not state.clock.steps:
         return entries, []
-    lowest = state.best_energies.ravel()
-    best = Configurations.of(state.arrays).best
-    if best is not None and np.isfinite(lowest).any():
-        entries |= best_entries(family, best.reshape(len(lowest), -1)[[lowest.argmin()]])
+    if bests and np.isfinite(bests.tracked).all():
+        entries |= best_entries(family, bests.packed[:, 0], bests.summed[:, 0])
     density = Density(family, settings, state)
     with np.errstate(all="ignore"):
         spectrum = spectrum_of(density)

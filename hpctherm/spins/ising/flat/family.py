@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class FlatSpinFamily(SpinFamily):
                 )
             self.bins = self.steepness.refined(self.wanted.grown(*np.ceil(missing).astype(int)))
 
-    def configuration(self, packed: np.ndarray) -> np.ndarray:
+    def configuration(self, packed: np.ndarray, samples: Any = ...) -> np.ndarray:
         spins = np.zeros((*packed.shape[:-1], self.model.size), np.int8)
         spins[..., slice(None) if self.model.occupied is None else self.model.occupied] = self.graph.spins(packed)
         return spins

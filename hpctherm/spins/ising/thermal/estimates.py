@@ -9,16 +9,9 @@ from hpctherm.analysis.formulas import formulas
 from hpctherm.analysis.jackknife import from_replicates
 from hpctherm.analysis.unseen import MISSED, ratio_error, root_error
 from hpctherm.core.entries import Entries, estimate, reason
-from hpctherm.methods.tempering.estimates.averages import (
-    RUNG,
-    Measured,
-    bare,
-    kept_replicates,
-    replicates_of_average,
-    thermal_error,
-)
+from hpctherm.methods.tempering.estimates.averages import RUNG, Measured
 from hpctherm.methods.tempering.estimates.estimator import Estimator
-from hpctherm.methods.tempering.estimates.record import Record
+from hpctherm.methods.tempering.estimates.pool import Average, Pool, error_in_time, kept_replicates
 from hpctherm.spins.ising.family import SpinFamily
 
 TOO_FROZEN = "NaN on rungs where its denominator fluctuated too seldom to be measured"
@@ -27,11 +20,16 @@ ROUNDING = 1e-12  # A power below this is what float32 leaves of a sum that shou
 LARGEST_POWER = 2.0  # About that of an excitation of half of all spins.
 
 
+def sites_in(estimator: Estimator, spins: SpinFamily) -> np.ndarray:
+    """Count the occupied sites of each of its samples."""
+    return spins.model.site_counts[estimator.record.numbers]
+
+
 def formed(estimator: Estimator, spins: SpinFamily, name: str) -> Measured:
     """Measure an estimate that `analysis/formulas.py` defines."""
     formula = formulas(estimator.record.rows, spins.order.kind, spins.has_field)[name]
     return estimator.measure(
-        functools.partial(formula.evaluate, estimator.beta, spins.model.site_counts), *formula.rows
+        functools.partial(formula.evaluate, estimator.beta, sites_in(estimator, spins)), *formula.rows
     )
 
 
@@ -46,47 +44,40 @@ def as_power(estimator: Estimator, found: Measured, row: str, sites: np.ndarray)
     return found.widened(MISSED * np.maximum(event, smallest) / count)
 
 
-def with_replicates(estimator: Estimator, name: str, description: str, found: Measured, *rows: str) -> Entries:
-    """Return an estimate that finite-size scaling needs."""
-    entries = estimator.entries(name, description, found, *rows)
-    if estimator.record.samples == 1:
-        entries |= kept_replicates(name, description, found.replicates[..., 0], found.error[:, 0])
-    return entries
+def scatter(pool: Pool, replicates: np.ndarray) -> np.ndarray:
+    return from_replicates(replicates, in_time=pool.samples == 1).error
 
 
-def scatter(record: Record, replicates: np.ndarray) -> np.ndarray:
-    return from_replicates(replicates, in_time=record.samples == 1).error
-
-
-def ratio_entries(record: Record, name: str, description: str, replicates: np.ndarray, error: np.ndarray) -> Entries:
+def ratio_entries(pool: Pool, name: str, description: str, replicates: np.ndarray, error: np.ndarray) -> Entries:
     entries = estimate(f"results/{name}", np.where(np.isnan(error), np.nan, replicates[0]), error, description, RUNG)
-    if record.samples == 1:
+    if pool.samples == 1:
         entries |= kept_replicates(name, description, replicates, error)
     return entries | reason(name, TOO_FROZEN) if np.isnan(error).any() else entries
 
 
-def length_entries(
-    estimator: Estimator, source: str, side: int, uniform: Measured, wave: Measured, *rows: str
-) -> Entries:
+def wave_entries(estimator: Estimator, source: str, side: int, wave: Measured, *rows: str) -> Entries:
+    return estimator.entries("wave_power", f"chi(k) / N of the {source}, with k = 2 pi / {side}", wave, *rows)
+
+
+def length_entries(pool: Pool, source: str, side: int, uniform: Average) -> Entries:
     """Form the second-moment length (Cooper, Freedman and Preston, 1982) from chi(k) / N at its two least k."""
-    record, of = estimator.record, f"of the {source}, with k = 2 pi / {side}"
-    at_zero, at_wave = replicates_of_average(record, uniform), replicates_of_average(record, wave)
+    wave = pool["wave_power"]
+    at_zero, at_wave = uniform.replicates(), wave.replicates()
     ratio = at_zero / at_wave
 
-    def allowed_variance(found: Measured) -> np.ndarray:
+    def allowed_variance(found: Average) -> np.ndarray:
         """Return the part that is an allowance for rare events, of which the jackknife knows nothing."""
-        return thermal_error(record, found) ** 2 - thermal_error(record, bare(found)) ** 2
+        return found.thermal_error() ** 2 - found.thermal_error(with_allowances=False) ** 2
 
     missed = np.sqrt(np.maximum(allowed_variance(uniform) + ratio[0] ** 2 * allowed_variance(wave), 0)) / at_wave[0]
-    in_time = from_replicates(uniform.replicates.mean(axis=-1) / wave.replicates.mean(axis=-1), in_time=True).error
-    looseness = thermal_error(record, wave) / at_wave[0]
-    error = ratio_error(np.hypot(np.maximum(scatter(record, ratio), in_time), missed), looseness)
-    entries = estimator.entries("wave_power", f"chi(k) / N {of}", wave, *rows) | ratio_entries(
-        record,
+    noise = np.maximum(scatter(pool, ratio), error_in_time(np.divide, uniform, wave))
+    error = ratio_error(np.hypot(noise, missed), wave.thermal_error() / at_wave[0])
+    entries = ratio_entries(
+        pool,
         "correlation_length",
-        f"sqrt(chi(0) / chi(k) - 1) / (2 sin(k / 2)) {of}",
+        f"sqrt(chi(0) / chi(k) - 1) / (2 sin(k / 2)) of the {source}, with k = 2 pi / {side}",
         order.correlation_length(at_zero, at_wave, side),
         root_error(ratio[0] - 1, error) / (2 * np.sin(np.pi / side)),
     )
-    why = estimator.why_missing(*rows)
-    return entries | reason("correlation_length", why) if why else entries
+    why = pool.held.get("reasons/wave_power")
+    return entries | reason("correlation_length", why.values) if why else entries

@@ -31,6 +31,7 @@ CACHED_COUPLINGS = 1 << 20  # Bytes of per-lane couplings that a second-level ca
 MOST_PADDING = 1.2  # Lanes for each slot, when large samples do not share vectors.
 MOST_TRANSPOSED_PADDING = 1.34  # The same, when they are transposed, which takes far less memory.
 FEWEST_TRANSPOSED = 8  # Samples. With fewer, the empty lanes would cost more than a block for each sample does.
+FEWEST_IN_A_WORD = 8  # Samples. So few are quicker in lanes than in a word that is nearly empty.
 PYTHON_SWEEPS = 100  # Between costly measurements, if one is a call to Python for each slot.
 BIT_UPDATE_COST, USUAL_DEGREE = 0.2, 20  # Beside an update in lanes, whose cost grows with the degree past this.
 FREEZING = 1.6  # Beta times the RMS local field, where a cubic glass has lost half the spread of its energy.
@@ -140,7 +141,8 @@ class ThermalSpins(LadderSpins):
     def widths(self, samples: int, slots_a_sample: int) -> list[int]:
         """Small samples share vectors; large ones only as far as fills the lanes."""
         if self.choice.uses_bits:
-            return [64] * -(-samples // 64)
+            full, rest = divmod(samples, 64)
+            return [64] * full + [1 << (rest - 1).bit_length() if rest <= FEWEST_IN_A_WORD else 64] * (rest > 0)
         if self.transposes(slots_a_sample):
             full, rest = divmod(samples, 64)
             return [64] * full + ([64] if rest >= FEWEST_TRANSPOSED else [1] * rest)
@@ -159,7 +161,7 @@ class ThermalSpins(LadderSpins):
         return sample
 
     def store(self, patch: Patch, terms: np.ndarray, seed: int) -> ThermalSpinStore:
-        kind = BitStore if self.choice.uses_bits else ThermalSpinStore
+        kind = BitStore if self.choice.uses_bits and patch.width == 64 else ThermalSpinStore
         if patch.width == 64 and self.transposes(patch.slots // 64):
             kind = TransposedStore
         quenched = Quenched(self, [self.checked(number) for number in patch.samples], patch.width)
@@ -184,7 +186,7 @@ class ThermalSpins(LadderSpins):
 
     def log_allowed_share(self, record: Record) -> Estimate:
         """Every state has a finite energy, but a vacant site has only one state."""
-        return Estimate((self.model.site_counts - self.size) * math.log(2), np.zeros(()))
+        return Estimate((self.model.site_counts[record.numbers] - self.size) * math.log(2), np.zeros(()))
 
     def excitations(self, record: Record) -> Excitations:
         scale, (of_couplings, of_fields) = record.grid.scales[-1], self.summed_terms
@@ -211,6 +213,7 @@ class ThermalSpins(LadderSpins):
         return np.concatenate(pairs)
 
     def stuck(self, traces: Traces) -> tuple[np.ndarray, str]:
+        samples = traces.trace.shape[1]
         at_once = max(TRACES_AT_ONCE // traces.trace_labels[:, 0, :, 0].size, 1)
-        parts = (traces.by_replica(slice(first, first + at_once)) for first in range(0, self.samples, at_once))
+        parts = (traces.by_replica(slice(first, first + at_once)) for first in range(0, samples, at_once))
         return np.concatenate([stuck_bits(part).any(axis=-1) for part in parts]), "spins"

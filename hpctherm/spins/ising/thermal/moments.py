@@ -10,7 +10,7 @@ from hpctherm.methods.tempering.estimates.averages import Measured
 from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.estimates.record import Record, Watched
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.thermal.estimates import TOO_FROZEN, formed, with_replicates
+from hpctherm.spins.ising.thermal.estimates import TOO_FROZEN, formed, sites_in
 
 NEGLIGIBLE = 1e-3  # A difference between copies, for each spin.
 STRETCHES = 32  # Of the series, from whose means the check on the copies takes its errors.
@@ -34,7 +34,7 @@ class Moments:
         return found.widened(self.unseen["second_moment"])
 
     def power(self) -> Measured:
-        return self.second().times(self.spins.model.site_counts**-2.0)
+        return self.second().times(sites_in(self.estimator, self.spins) ** -2.0)
 
     def entries(self) -> Entries:
         estimator, symbol = self.estimator, self.symbol
@@ -59,12 +59,12 @@ class Moments:
             fourth = estimator.record.mean(FOURTH if self.is_weighted else "magnetization4")
             found = found.widened(order.CANCELLATION * fourth / second.value**2)
         error = binder_error(found.value, found.error, second.value, second.error, self.unseen)
-        entries = with_replicates(estimator, name, description, Measured(found.replicates, error))
+        entries = estimator.entries(name, description, Measured(found.replicates, error), keeps_replicates=True)
         return entries | reason(name, TOO_FROZEN) if np.isnan(error).any() else entries
 
     def power_entries(self) -> Entries:
         symbol = f"{self.symbol} - <{self.symbol}>" if self.spins.has_field else self.symbol
-        return with_replicates(self.estimator, "order2", f"<|{symbol}|^2> / N^2", self.power())
+        return self.estimator.entries("order2", f"<|{symbol}|^2> / N^2", self.power(), keeps_replicates=True)
 
     def disconnected_entries(self) -> Entries:
         """Only random fields have one. Where the mean is near zero, the square of its error is all the error."""

@@ -14,6 +14,7 @@ from hpctherm.simd import binding
 from hpctherm.simd.vector import absolute
 from hpctherm.spins.ising.family import SpinFamily
 from hpctherm.spins.ising.order import order_entries
+from hpctherm.spins.ising.thermal.estimates import sites_in
 from hpctherm.spins.ising.thermal.moments import Moments, directions_alike
 from hpctherm.spins.ising.thermal.probes import Probe, record, spin_sum
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
@@ -61,7 +62,7 @@ class Magnetization(Observable):
         if spins.has_field:  # Without one it is zero, however long the replicas take to turn over.
             entries |= estimator.entries(M, "<M>", estimator.mean(M).widened(estimator.unseen[M]))
         if spins.traits.has_vacancies and spins.model.samples > 1:
-            entries["samples/sites"] = Entry(spins.model.site_counts, "the number of occupied sites", ("sample",))
+            entries["samples/sites"] = Entry(sites_in(estimator, spins), "the number of occupied sites", ("sample",))
         if not spins.order.has_own_weights:
             entries |= moments.disconnected_entries()
         if spins.order.kind == "uniform":

@@ -8,20 +8,22 @@ from hpctherm.analysis import equilibration, order
 from hpctherm.analysis.jackknife import jackknife
 from hpctherm.analysis.unseen import MISSED, ratio_error
 from hpctherm.core.entries import Check, Entries, Entry, estimate, reason
-from hpctherm.methods.tempering.estimates.averages import RUNG, Measured, identity, replicates_of_average, thermal_error
+from hpctherm.methods.tempering.estimates.averages import RUNG, Measured, identity
 from hpctherm.methods.tempering.estimates.estimator import Estimator
+from hpctherm.methods.tempering.estimates.pool import Pool, error_in_time
 from hpctherm.methods.tempering.estimates.record import Record, Watched
 from hpctherm.methods.tempering.estimates.verdict import ENOUGH_SAMPLES, by_rung
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.thermal.estimates import ratio_entries, scatter, with_replicates
+from hpctherm.spins.ising.thermal.estimates import ratio_entries, scatter, sites_in
 from hpctherm.spins.ising.thermal.links import link_overlaps
 from hpctherm.spins.ising.thermal.probes import Probe, per_site, record, spin_sum
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
 from hpctherm.spins.ising.words import difference
 
+EACH_DISTRIBUTION = "samples/overlap_distribution"
 NEGLIGIBLE = 1e-4  # A drift of <q^2>.
 SHARED_NOISE = 3  # How far a histogram of correlated values may stray, in errors of independent ones.
 RARE_SAMPLE = 10  # What one sample may add to the link overlap's identity, in beta times the root of the bonds.
@@ -52,6 +54,14 @@ def overlap_moment(estimator: Estimator, row: str, sites: np.ndarray) -> Measure
     return found.widened(MISSED * event / estimator.record.count(row))
 
 
+def distribution_entries(
+    share: np.ndarray, error: np.ndarray, width: np.ndarray, count: float, least: float
+) -> Entries:
+    """A few samples may agree by chance, so an error is at `least` so many times that of independent values."""
+    error = np.hypot(np.maximum(error, least * np.sqrt(np.abs(share * (1 - share)) / count)), MISSED / count)
+    return estimate("overlap/distribution", share / width, error / width, "the density [P(q)]", ("rung", "q"))
+
+
 class Overlap(Observable):
     def __init__(self, spins: SpinFamily) -> None:
         self.spins = spins
@@ -68,26 +78,32 @@ class Overlap(Observable):
         return OverlapProbe(spins, store.links(spins))
 
     def estimates(self, estimator: Estimator) -> Entries:
-        record, sites = estimator.record, self.spins.model.site_counts
+        sites = sites_in(estimator, self.spins)
         square, fourth, link = (overlap_moment(estimator, row.name, sites) for row in self.rows[1:])
-        entries = self.distribution(record)
-        entries |= with_replicates(estimator, "overlap2", "<q^2>, with q = sum s s' / N for two copies", square)
-        entries |= estimator.entries("overlap4", "<q^4>", fourth)
+        description = "<q^2>, with q = sum s s' / N for two copies"
+        entries = estimator.entries("overlap2", description, square, keeps_replicates=True)
+        entries |= estimator.entries("overlap4", "<q^4>", fourth) | self.distribution(estimator.record)
         entries |= estimator.entries("link_overlap", "<s_i s_j s'_i s'_j>, over bonds", link)
+        if self.spins.has_field:
+            return entries | estimator.entries("overlap", "<q>", overlap_moment(estimator, "overlap", sites))
+        return entries | estimator.entries("spin_glass_susceptibility", "N <q^2>", square.times(sites))
+
+    def averages(self, pool: Pool) -> Entries:
+        return self.binder(pool) | (self.mean_distribution(pool) if pool.samples > 1 else {})
+
+    def binder(self, pool: Pool) -> Entries:
         description = "(3 - [<q^4>] / [<q^2>]^2) / 2"
         if self.spins.has_field:
-            nothing = np.full(record.grid.rungs, np.nan)
-            entries |= estimator.entries("overlap", "<q>", overlap_moment(estimator, "overlap", sites))
-            entries |= estimate("results/overlap_binder", nothing, nothing, description, RUNG)
+            nothing = np.full(pool.grid.rungs, np.nan)
+            entries = estimate("results/overlap_binder", nothing, nothing, description, RUNG)
             return entries | reason("overlap_binder", "in a field q has a mean, so this ratio says nothing of a glass")
-        entries |= estimator.entries("spin_glass_susceptibility", "N <q^2>", square.times(sites))
-        ratio = order.overlap_binder(replicates_of_average(record, square), replicates_of_average(record, fourth))
-        in_time = thermal_error(record, estimator.measure(order.overlap_binder, "overlap2", "overlap4"))
-        groups = -(-record.samples // record.sample_group)  # Each has its own draws, and misses its own rare events.
-        missed = 2 * MISSED / record.count("overlap2") / np.sqrt(groups)
-        error = np.hypot(np.maximum(scatter(record, ratio), in_time), missed)
-        looseness = thermal_error(record, square) / square.value.mean(axis=1)
-        return entries | ratio_entries(record, "overlap_binder", description, ratio, ratio_error(error, looseness))
+        square, fourth = pool["overlap2"], pool["overlap4"]
+        ratio = order.overlap_binder(square.replicates(), fourth.replicates())
+        noise = np.maximum(scatter(pool, ratio), error_in_time(order.overlap_binder, square, fourth))
+        groups = -(-pool.samples // pool.group)  # Each has its own draws, and misses its own rare events.
+        missed = 2 * MISSED / pool.count("overlap2") / np.sqrt(groups)
+        error = ratio_error(np.hypot(noise, missed), square.thermal_error() / square.value)
+        return ratio_entries(pool, "overlap_binder", description, ratio, error)
 
     def distribution(self, record: Record) -> Entries:
         counts, levels = record.raw.histogram.astype(float), self.levels  # [rung][sample][time bin][class of q]
@@ -101,43 +117,41 @@ class Overlap(Observable):
         }
         if not self.spins.has_field:  # P(q) is then even, however long the replicas take to turn over.
             counts = (counts + counts[..., ::-1]) / 2
-        alone = record.samples == 1
-        if alone:
-            parts = np.moveaxis(counts[:, 0], 1, 0)
-            parts[record.bins - 1] += parts[record.bins :].sum(axis=0)
-            parts = parts[: record.bins]
-        else:
+        if not record.is_alone:
             parts = np.moveaxis(counts[:, :, 0], 1, 0)
             each = (parts / parts.sum(axis=-1, keepdims=True) / width).astype(np.float32)
-            entries["samples/overlap_distribution"] = Entry(each, "the density P(q)", ("sample", "rung", "q"))
-        total = parts.sum(axis=(0, 2))[:, None]
-        share, error = jackknife(identity, (parts, parts.sum(axis=-1, keepdims=True)), in_time=alone)
-        # A few samples may agree by chance, and rare classes are met in bursts.
-        least = np.sqrt(share * (1 - share) / total) * (0.5 if alone else SHARED_NOISE)
-        error = np.hypot(np.maximum(error, least), MISSED / total)
-        return entries | estimate(
-            "overlap/distribution", share / width, error / width, "the density [P(q)]", ("rung", "q")
-        )
+            return entries | {EACH_DISTRIBUTION: Entry(each, "the density P(q)", ("sample", "rung", "q"))}
+        parts = np.moveaxis(counts[:, 0], 1, 0)
+        parts[record.bins - 1] += parts[record.bins :].sum(axis=0)
+        parts = parts[: record.bins]
+        found = jackknife(identity, (parts, parts.sum(axis=-1, keepdims=True)), in_time=True)
+        return entries | distribution_entries(*found, width, record.count("overlap"), 0.5)
+
+    def mean_distribution(self, pool: Pool) -> Entries:
+        width, by_rung = pool.held["overlap/width"].values, pool.held[EACH_DISTRIBUTION].values.swapaxes(0, 1)
+        share = np.array([each.mean(axis=0, dtype=float) for each in by_rung]) * width
+        error = np.array([each.std(axis=0, dtype=float, ddof=1) for each in by_rung]) * width / np.sqrt(pool.samples)
+        return distribution_entries(share, error, width, pool.samples * pool.count("overlap"), SHARED_NOISE)
 
     def steady(self, record: Record) -> list[Watched]:
         if not record.counts("overlap2").min():
             return []
         return [Watched(record.bin_means("overlap2"), np.full_like(record.reference, NEGLIGIBLE))]
 
-    def checks(self, record: Record) -> list[Check]:
+    def checks(self, pool: Pool) -> list[Check]:
         """Gaussian couplings of width J have [E] = -beta (scale J)^2 bonds (1 - [link overlap]) in equilibrium.
 
         This is the test of Katzgraber, Palassini and Young (2001).
         """
         width = self.spins.traits.gaussian_width
-        if record.samples < ENOUGH_SAMPLES or not width or self.spins.has_field:
+        if pool.samples < ENOUGH_SAMPLES or not width or self.spins.has_field:
             return []
-        bonds, weight = self.spins.model.bond_counts, record.grid.beta * (width * record.grid.scale) ** 2
-        gap = record.mean("energy") + record.reference + np.outer(weight, bonds) * (1 - record.mean("link_overlap"))
+        bonds, weight = self.spins.model.bond_counts[: pool.samples], pool.grid.beta * (width * pool.grid.scale) ** 2
+        gap = pool["energy"].values + np.outer(weight, bonds) * (1 - pool["link_overlap"].values)
         # On a cold rung the right side rests on rare samples, whose absence is no sign of a fault.
-        unseen = RARE_SAMPLE * weight * np.sqrt(bonds.mean()) / record.samples
+        unseen = RARE_SAMPLE * weight * np.sqrt(bonds.mean()) / pool.samples
         good, bad = "the energy matches the link overlap", "the energy does not match the link overlap"
-        return [by_rung("link overlap", record, equilibration.off_zero(gap, unseen), good, bad)]
+        return [by_rung("link overlap", pool.grid, equilibration.off_zero(gap, unseen), good, bad)]
 
 
 def observable(spins: SpinFamily, copies: int) -> Observable | None:

@@ -11,15 +11,18 @@ from hpctherm.analysis import order
 from hpctherm.core.entries import Entries
 from hpctherm.methods.tempering.estimates.averages import Measured
 from hpctherm.methods.tempering.estimates.estimator import Estimator
+from hpctherm.methods.tempering.estimates.pool import Pool
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
 from hpctherm.simd.vector import Vector, aligned, full, load, put
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.thermal.estimates import as_power, length_entries, with_replicates
+from hpctherm.spins.ising.thermal.estimates import as_power, length_entries, sites_in, wave_entries
 from hpctherm.spins.ising.thermal.probes import TILE, Probe, fill_tile, later_copy, marks, per_site, record
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
 from hpctherm.spins.ising.thermal.waves import Waves, for_probe, longest_waves, make_waves, project, projected
+
+SOURCE = "overlap, connected"
 
 
 class RepliconProbe(NamedTuple):
@@ -73,7 +76,7 @@ class Replicon(Observable):
     rows = tuple(Row(name, copies=4, is_costly=True, in_series=True) for name in ("replicon", "replicon_wave"))
 
     def __init__(self, spins: SpinFamily) -> None:
-        self.model = spins.model
+        self.spins, self.model = spins, spins.model
         vectors = longest_waves(spins.model.shape) if spins.order.kind == "overlap" else []
         self.waves = make_waves(spins.model, spins.graph, [np.zeros(0), *vectors], None)
 
@@ -82,14 +85,17 @@ class Replicon(Observable):
         return RepliconProbe(spins, for_probe(self.waves, spins), parts)
 
     def estimates(self, estimator: Estimator) -> Entries:
-        sites, total = self.model.site_counts, "sum_ij (<s_i s_j> - <s_i><s_j>)^2"
+        sites, total = sites_in(estimator, self.spins), "sum_ij (<s_i s_j> - <s_i><s_j>)^2"
         uniform = replicon_power(estimator, "replicon", sites)
         entries = estimator.entries("spin_glass_susceptibility", f"{total} / N", uniform.times(sites), "replicon")
-        entries |= with_replicates(estimator, "replicon", f"{total} / N^2", uniform, "replicon")
+        entries |= estimator.entries("replicon", f"{total} / N^2", uniform, "replicon", keeps_replicates=True)
         if self.waves.total > 1:
             wave, side = replicon_power(estimator, "replicon_wave", sites), max(self.model.shape)
-            entries |= length_entries(estimator, "overlap, connected", side, uniform, wave, "replicon_wave")
+            entries |= wave_entries(estimator, SOURCE, side, wave, "replicon_wave")
         return entries
+
+    def averages(self, pool: Pool) -> Entries:
+        return length_entries(pool, SOURCE, max(self.model.shape), pool["replicon"]) if self.waves.total > 1 else {}
 
 
 def observable(spins: SpinFamily, copies: int) -> Observable | None:

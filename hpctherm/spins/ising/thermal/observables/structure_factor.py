@@ -7,17 +7,20 @@ import numpy as np
 
 from hpctherm.core.entries import Entries, Entry
 from hpctherm.errors import InputError, require_memory
+from hpctherm.methods.tempering.estimates.averages import contribution
 from hpctherm.methods.tempering.estimates.estimator import Estimator
+from hpctherm.methods.tempering.estimates.pool import Pool
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
 from hpctherm.spins.ising.family import SpinFamily
 from hpctherm.spins.ising.order import require_wave_vector
-from hpctherm.spins.ising.thermal.estimates import as_power
+from hpctherm.spins.ising.thermal.estimates import as_power, sites_in
 from hpctherm.spins.ising.thermal.probes import TILE, Probe, fill_tile, per_site, record
 from hpctherm.spins.ising.thermal.store import ThermalSpinStore
 from hpctherm.spins.ising.thermal.waves import Waves, for_probe, make_waves, project, projected
 
+DESCRIPTION = "S(k) = <|sum s exp(2 pi i k.x)|^2> / N"
 MOST_POINTS = 256
 NEARLY_WHOLE = 1e-3  # Of the step between wave vectors that fit the lattice. So 0.33333 may stand for a third.
 SITE_BYTES = 12  # For each point, while its sites are sorted into classes.
@@ -59,7 +62,7 @@ def path_through(corners: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 class StructureFactor(Observable):
     def __init__(self, spins: SpinFamily, corners: tuple[tuple[float, ...], ...]) -> None:
-        self.model = model = spins.model
+        self.spins, model = spins, spins.model
         for corner in corners:
             require_wave_vector(model, corner, "measure.path")
         self.points = path_through(np.array(corners), model.shape)
@@ -73,16 +76,21 @@ class StructureFactor(Observable):
         return PathProbe(spins, for_probe(self.waves, spins))
 
     def estimates(self, estimator: Estimator) -> Entries:
-        sites, description = self.model.site_counts, "S(k) = <|sum s exp(2 pi i k.x)|^2> / N"
-        by_point = []
+        sites, entries = sites_in(estimator, self.spins), {}
         for row in self.rows:
             found = as_power(estimator, estimator.mean(row.name).times(1 / sites), row.name, sites).times(sites)
-            by_point.append(estimator.entries("structure_factor", description, found))
+            entries[f"path/{row.name}"] = contribution(estimator.record, DESCRIPTION, found)
+        return entries
+
+    def averages(self, pool: Pool) -> Entries:
+        by_point = [
+            pool[f"path/{row.name}"].entries("structure_factor", DESCRIPTION, "structure_factor/value")
+            for row in self.rows
+        ]
         entries = {"structure_factor/wave_vector": Entry(self.points, "k, along the path", ("point", "axis"))}
         for name, (_, text, axes) in by_point[0].items():
             stacked = np.stack([each[name].values for each in by_point], axis=-1)
-            path = name.replace("results/structure_factor", "structure_factor/value")
-            entries[path] = Entry(stacked, text, (*axes, "point"))
+            entries[name] = Entry(stacked, text, (*axes, "point"))
         return entries
 
 

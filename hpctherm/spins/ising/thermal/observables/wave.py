@@ -9,14 +9,13 @@ import numpy as np
 
 from hpctherm.core.entries import Entries
 from hpctherm.methods.tempering.estimates.estimator import Estimator
+from hpctherm.methods.tempering.estimates.pool import Pool
 from hpctherm.methods.tempering.family import Observable
 from hpctherm.methods.tempering.rows import Row
 from hpctherm.simd import binding
 from hpctherm.simd.vector import Vector
 from hpctherm.spins.ising.family import SpinFamily
-from hpctherm.spins.ising.thermal.estimates import as_power, formed, length_entries
-from hpctherm.spins.ising.thermal.moments import Moments
-from hpctherm.spins.ising.thermal.observables.overlap import overlap_moment
+from hpctherm.spins.ising.thermal.estimates import as_power, formed, length_entries, sites_in, wave_entries
 from hpctherm.spins.ising.thermal.probes import (
     TILE,
     Probe,
@@ -78,17 +77,23 @@ class Wave(Observable):
         spins = store.probe(values, self.copies)
         return WaveProbe(spins, for_probe(self.waves, spins), self.of_overlap)
 
-    def estimates(self, estimator: Estimator) -> Entries:
-        spins, order, sites = self.spins, self.spins.order, self.spins.model.site_counts
+    @property
+    def source(self) -> str:
         if self.of_overlap:
-            source, uniform = "overlap", overlap_moment(estimator, "overlap2", sites)
-        else:
-            source = "order parameter" if order.has_own_weights else "spins"
-            source += ", connected" if spins.has_field else ""
-            uniform = Moments(estimator, spins, order.has_own_weights).power()
-        unit = order.largest_weight**2
-        wave = as_power(estimator, formed(estimator, spins, "wave_power").times(1 / unit), "wave", sites).times(unit)
-        return length_entries(estimator, source, max(spins.model.shape), uniform, wave, *self.names)
+            return "overlap"
+        return (
+            "order parameter" if self.spins.order.has_own_weights else "spins"
+        ) + ", connected" * self.spins.has_field
+
+    def estimates(self, estimator: Estimator) -> Entries:
+        spins, unit = self.spins, self.spins.order.largest_weight**2
+        scaled = formed(estimator, spins, "wave_power").times(1 / unit)
+        wave = as_power(estimator, scaled, "wave", sites_in(estimator, spins)).times(unit)
+        return wave_entries(estimator, self.source, max(spins.model.shape), wave, *self.names)
+
+    def averages(self, pool: Pool) -> Entries:
+        uniform = pool["overlap2" if self.of_overlap else "order2"]
+        return length_entries(pool, self.source, max(self.spins.model.shape), uniform)
 
 
 def observable(spins: SpinFamily, copies: int) -> Observable | None:
