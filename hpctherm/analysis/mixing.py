@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 MEMORY = 0.4  # The most that a feature may be correlated with itself a tenth of the run later.
-SIGNIFICANCE = 4.5  # Standard deviations, so that thousands of features raise no false alarm.
+SIGNIFICANCE, USUAL_BITS = 4.5, 512  # So many standard deviations seldom raise a false alarm among so many bits.
 RANK_MEMORY = 0.55  # The most for ranks. It makes a Gaussian keep its side of the median about as MEMORY does.
 FALSE_ALARMS = 1e-3  # The chance that independent ranks are flagged.
 SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
@@ -14,11 +14,12 @@ CONSERVED, FEWEST_POINTS = 0.05, 16  # So many independent points show so small 
 CUTS = 1 / 32, 1 / 8, 1 / 2, 7 / 8, 31 / 32  # Quantiles. The outer ones show a basin that holds few replicas.
 
 
-def stuck_bits(packed: np.ndarray, pace: float = 1.0) -> np.ndarray:
+def stuck_bits(packed: np.ndarray, pace: float = 1.0, bits: int = 0) -> np.ndarray:
     """Take bits as [...][replica][moment][byte], and flag the [...][bit] that change far less often than by chance.
 
-    `pace` is the share of those changes that can be expected.
+    `pace` is the share of those changes that can be expected. The limit widens if a run tests many `bits` in all.
     """
+    significance = np.sqrt(SIGNIFICANCE**2 + 2 * np.log(max(bits / USUAL_BITS, 1)))
     replicas, moments = packed.shape[-3:-1]
 
     def count(bits: np.ndarray) -> np.ndarray:
@@ -28,7 +29,7 @@ def stuck_bits(packed: np.ndarray, pace: float = 1.0) -> np.ndarray:
     share = count(packed) / (replicas * moments)
     changes = count(packed[..., 1:, :] ^ packed[..., :-1, :])
     by_chance = pace * 2 * share * (1 - share) * replicas * (moments - 1)
-    return by_chance - changes > np.maximum(MEMORY * by_chance, SIGNIFICANCE * np.sqrt(by_chance / 2))
+    return by_chance - changes > np.maximum(MEMORY * by_chance, significance * np.sqrt(by_chance / 2))
 
 
 def stuck_numbers(values: np.ndarray, pace: float = 1.0) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import lattice, temper
 
-from hpctherm.analysis.mixing import slow_numbers
+from hpctherm.analysis.mixing import slow_numbers, stuck_bits
 
 
 def traces(rng, memory):
@@ -32,3 +32,10 @@ def test_frozen_copies_that_trade_clusters_do_not_pass_for_mixing(beta_min, mixe
     model = lattice(4, periodic=False, field=-0.0441)
     result = temper(model, beta_min=beta_min, beta_max=40, copies=3, clusters="houdayer")
     assert next(check.passed for check in result.checks if check.name == "mixing") == mixes
+
+
+def test_thousands_of_samples_raise_no_false_alarm_and_a_stuck_one_is_still_seen():
+    bits = np.random.default_rng(1).integers(256, size=(16_384, 16, 8, 8), dtype=np.uint8)
+    assert stuck_bits(bits).any()
+    bits[77] = bits[77, :, :1]
+    assert np.flatnonzero(stuck_bits(bits, bits=64 * len(bits)).any(axis=-1)).tolist() == [77]

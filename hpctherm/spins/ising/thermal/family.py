@@ -97,6 +97,7 @@ class ThermalSpins(LadderSpins):
             raise InputError('measure.order = "overlap" needs tempering.copies of 2 or more')
         self.costly_sweeps = measure.every or (PYTHON_SWEEPS if measure.function else COSTLY_SWEEPS)
         self.samples = model.samples
+        self.known_good: set[int] = set()  # The samples that have been checked against their ensemble.
         # Wolff's move draws for each slot by itself, and the bit kernel has a stream only for each word.
         self.choice = KernelChoice(self, self.is_single_enough, settings.points[-1], settings.clusters != "wolff")
         self.clusters = self.choose_clusters()
@@ -156,8 +157,9 @@ class ThermalSpins(LadderSpins):
 
     def checked(self, number: int) -> Sample:
         sample = self.model.terms(number)
-        if self.samples > 1:
+        if self.samples > 1 and number not in self.known_good:
             self.traits.check(sample, self.model.terms(), number)
+            self.known_good.add(number)
         return sample
 
     def store(self, patch: Patch, terms: np.ndarray, seed: int) -> ThermalSpinStore:
@@ -216,4 +218,5 @@ class ThermalSpins(LadderSpins):
         samples = traces.trace.shape[1]
         at_once = max(TRACES_AT_ONCE // traces.trace_labels[:, 0, :, 0].size, 1)
         parts = (traces.by_replica(slice(first, first + at_once)) for first in range(0, samples, at_once))
-        return np.concatenate([stuck_bits(part).any(axis=-1) for part in parts]), "spins"
+        bits = 8 * self.trace_bytes * self.samples
+        return np.concatenate([stuck_bits(part, bits=bits).any(axis=-1) for part in parts]), "spins"
