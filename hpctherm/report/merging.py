@@ -18,6 +18,7 @@ from hpctherm.report.runs import (
     estimates_in,
     has_estimates,
     is_disordered,
+    keys_of,
     model_without,
     over_samples,
     samples_in,
@@ -26,6 +27,7 @@ from hpctherm.storage.result import Result
 
 log = logging.getLogger("hpctherm")
 STRUCTURE = "structure_factor/value"
+LENGTHS = "samples/sweeps", "samples/warmup", "samples/equilibrated", "samples/round_trips"
 # What a pool takes from its first run.
 SHARED = "ladder/", "order/", "model/side", "model/dimension", "results/beta", "results/scale", "structure_factor/wave"
 
@@ -79,7 +81,7 @@ def overlap_in(group: list[Result]) -> str | None:
         return "some have the same seed"
     if is_one_model(group):
         return None
-    keys = [set(result["model/sample_keys"].tolist()) if is_disordered(result) else {None} for result in group]
+    keys = [set(keys_of(result).tolist()) if is_disordered(result) else {None} for result in group]
     return "some hold the same samples" if len(set().union(*keys)) < sum(map(len, keys)) else None
 
 
@@ -200,9 +202,9 @@ def joined_samples(group: list[Result], names: list[str]) -> Entries:
             values, errors = joined(name, path), joined(f"{name}_error", f"{path}_error")
             axes = "sample", *first.entries[path].axes
             entries |= estimate(f"samples/{name}", values, errors, f"{name} of each sample", axes)
-    for path in "model/sample_keys", "best/energy":
+    for path in "model/sample_keys", "best/energy", *LENGTHS:
         if all(path in each for each in group):
-            values = np.concatenate([np.atleast_1d(each[path]) for each in group])
+            values = np.concatenate([np.atleast_1d(each[path])[: samples_in(each)] for each in group])
             entries[path] = Entry(values, first.entries[path].description, ("sample",))
     sites = np.average([each["model/sites"] for each in group], weights=list(map(samples_in, group)))
     return entries | {"model/sites": first.entries["model/sites"]._replace(values=sites)}
@@ -224,14 +226,12 @@ def over_all_samples(group: list[Result], names: list[str], samples: Result) -> 
 
 
 def pooled_course(group: list[Result]) -> Entries:
-    """Average the means against time, if all runs have the same spans."""
-    first = group[0]
-    if not all(
-        "course/sweeps" in each and np.array_equal(each["course/sweeps"], first["course/sweeps"]) for each in group
-    ):
+    """Average the means against time, if all runs have as many spans. Each is then about the same share of its run."""
+    first, spans = group[0], [each.get("course/sweeps", ()) for each in group]
+    if not len(spans[0]) or len(set(map(len, spans))) > 1:
         return {}
     shares = np.array(list(map(samples_in, group))) / sum(map(samples_in, group))
-    entries = {"course/sweeps": first.entries["course/sweeps"]}
+    entries = {"course/sweeps": first.entries["course/sweeps"]._replace(values=np.rint(shares @ spans).astype(int))}
     for path in (f"course/{name}" for name in first.group("course")):
         if all(f"{path}_error" in each for each in group):
             values, errors = (

@@ -36,6 +36,15 @@ def is_disordered(result: Result) -> bool:
     return "model/sample_keys" in result
 
 
+def keys_of(result: Result) -> np.ndarray:
+    """Return the keys of the samples that have results. While a run grows, its new samples have none."""
+    return result["model/sample_keys"][: samples_in(result)]
+
+
+def lengths_differ(result: Result) -> bool:
+    return "samples/sweeps" in result and np.ptp(result["samples/sweeps"]) > 0
+
+
 def is_glassy(result: Result) -> bool:
     return str(result.get("order/kind")) == "overlap"
 

@@ -11,9 +11,10 @@ import numpy as np
 from tabulate import tabulate
 
 from hpctherm.errors import InputError
+from hpctherm.job.methods import MAX_SWEEPS
 from hpctherm.report import study
 from hpctherm.report.quantities import EXTENSIVE, OF_BINS, THERMAL, further_estimates, order_estimates, spins_in
-from hpctherm.report.runs import LENGTH, is_on_lattice, side_of
+from hpctherm.report.runs import LENGTH, is_on_lattice, lengths_differ, samples_in, side_of
 from hpctherm.report.scaling import NO_STUDY, WANTED, Scaling, scaling_of, undetermined
 from hpctherm.report.study import Crossing, Size
 from hpctherm.storage.result import Result
@@ -43,6 +44,8 @@ def columns(result: Result, group: str, names: list[str], lines: Any = slice(Non
 
     def column(name: str, unit: float) -> list[str]:
         values = np.atleast_1d(entries[name].values)[lines] / unit
+        if "energy" in name and "ln_g" in result:  # A level at zero is a sum of steps, and has their rounding.
+            values[np.abs(values) < EXACT * np.abs(result.energy).max() / unit] = 0
         if f"{name}_error" not in entries:
             return [f"{value:.6g}" for value in values]
         return list(map(with_error, values, np.atleast_1d(entries[f"{name}_error"].values)[lines] / unit))
@@ -125,6 +128,18 @@ def best_energy(result: Result) -> str:
     return f"{with_error(mean, error)}{share}, on average over samples"
 
 
+def lengths(result: Result) -> str:
+    """Say how long the samples were measured, where each ran as long as it needed."""
+    sweeps, ceiling = result["samples/sweeps"], result.job["tempering"].get("max_sweeps") or MAX_SWEEPS
+    text = f"least {sweeps.min():,}, median {np.median(sweeps):,.0f}, most {sweeps.max():,}"
+    return f"{text}; {np.count_nonzero(sweeps >= ceiling):,} at the ceiling"
+
+
+def has_own_lengths(result: Result) -> bool:
+    is_automatic = result.job.get("tempering", {}).get("sweeps") == "auto"
+    return lengths_differ(result) or (is_automatic and "samples/sweeps" in result and samples_in(result) > 1)
+
+
 def facts(result: Result) -> dict[str, str]:
     progress = result.progress
     done = f"{progress.done:,} of {progress.total:,}" if progress.total else f"{progress.done:,}"
@@ -137,6 +152,8 @@ def facts(result: Result) -> dict[str, str]:
         found["as of"] = f"its last save, {time.ctime(result.location.stat().st_mtime)}"
     if "ln_g" in result and not len(result["thermodynamics/temperature"]):
         found["thermodynamics"] = "none: the range is too narrow, or the bins too wide, for any temperature"
+    if has_own_lengths(result):
+        found["sweeps of a sample"] = lengths(result)
     if "best/energy" in result:
         found["best energy"] = best_energy(result)
     if "best/objective" in result:
@@ -231,6 +248,11 @@ def crossing_table(fit: Scaling) -> Table:
     return table | {"checks": ["passed" if passed[pair] else "NOT passed" for pair in pairs]} if found else {}
 
 
+def length_table(sizes: list[Size]) -> Table:
+    runs = [result for result, _ in sizes if has_own_lengths(result)]
+    return {"size": [str(side_of(run)) for run in runs], "sweeps of a sample": list(map(lengths, runs))} if runs else {}
+
+
 def study_as_text(sizes: list[Size]) -> str:
     fit = scaling_of(sizes)
     parts = [study_title(sizes) + ("" if fit.passed else ": NOT all runs converged")]
@@ -298,6 +320,7 @@ def write_csv(results: list[Result], path: Path, group: str = "results") -> None
         if len(axes) > 1:
             indices = np.indices(entries["energy"].values.shape).reshape(len(axes), -1).tolist()
             table = dict(zip(axes, indices, strict=True)) | table
+            table |= {name: each.values[indices[0]].tolist() for name, each in entries.items() if each.axes == axes[:1]}
         # A spreadsheet would run a name such as "=run.h5" as a formula.
         name = str(result.path) if str(result.path)[0] not in "=+-@\t\r" else f"./{result.path}"
         lines += [{"file": name} | dict(zip(table, line, strict=True)) for line in zip(*table.values(), strict=True)]

@@ -72,6 +72,13 @@ def test_a_merge_says_why_it_pools_nothing_and_is_silent_if_it_pools_all(caplog)
     assert "the content of the model" in caplog.text
 
 
+def test_samples_that_a_growing_run_has_not_measured_are_not_merged():
+    first, second = glass(4, 1), glass(4, 2)
+    keys = np.append(first["model/sample_keys"], second["model/sample_keys"])
+    (merged,) = hpctherm.merge([altered(first, {"model/sample_keys": keys}), second])
+    np.testing.assert_array_equal(merged["model/sample_keys"], keys)
+
+
 def test_a_run_is_not_counted_again_beside_a_result_that_holds_it():
     runs = [glass(4, seed) for seed in (1, 2, 3)]
     (two,) = hpctherm.merge(runs[:2])

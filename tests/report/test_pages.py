@@ -1,5 +1,8 @@
 """What a report shows of each kind of model, and what it leaves out."""
 
+import csv
+from pathlib import Path
+
 import numpy as np
 from helpers import lattice, temper
 
@@ -38,6 +41,21 @@ def test_tables_follow_the_job_and_give_values_per_spin():
     best = result["best/energy"]
     assert tables.with_error(best.mean(), best.std(ddof=1) / 8**0.5) in tables.facts(result)["best energy"]
     assert next(iter(tables.tables(temper(lattice(4, 4), betas=[0.2, 0.4], sweeps=100))["Rungs"])) == "beta"
+
+
+def test_automatic_lengths_are_shown_merged_and_exported():
+    settings = {"betas": [0.4, 0.8, 1.3, 2], "warmup": 100, "copies": 2, "max_sweeps": 2048}
+    runs = [temper(lattice(6, 6, couplings="pm", samples=16), seed, **settings) for seed in (1, 2)]
+    (merged,) = hpctherm.merge(runs)
+    for name in "samples/sweeps", "samples/warmup", "samples/equilibrated":
+        np.testing.assert_array_equal(merged[name], np.concatenate([run[name] for run in runs]))
+    sweeps = merged["samples/sweeps"]
+    assert sweeps.min() < sweeps.max() == 2048
+    assert f"most 2,048; {np.sum(sweeps == 2048)} at the ceiling" in tables.as_text(merged)
+    assert labels(merged, "Equilibration").endswith("samples")
+    tables.write_csv([merged], Path("samples.csv"), "samples")
+    lines = csv.DictReader(Path("samples.csv").read_text().splitlines())
+    assert [int(line["sweeps"]) for line in lines] == np.repeat(sweeps, 4).tolist()
 
 
 def test_the_course_shows_a_run_that_began_out_of_equilibrium():
