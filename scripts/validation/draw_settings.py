@@ -12,6 +12,7 @@ BINS_PER_WINDOW = 3
 # Caps that a run of this size needs only if something is amiss. A general system's step costs far more.
 SPIN_STEPS = 300_000_000
 SYSTEM_STEPS = 30_000_000
+MOST_SWEEPS = 1_000_000
 
 
 def tempering(rng, subject, is_sensible):
@@ -45,6 +46,16 @@ def tempering(rng, subject, is_sensible):
         settings["sweeps"] = int(log_uniform(rng, 100, 5000) if fault == "short" else log_uniform(rng, 3000, 50_000))
         if rng.random() < 0.4:
             settings["warmup"] = int(log_uniform(rng, 200, 3000))
+    return settings
+
+
+def automatic_length(rng, subject, settings):
+    """Return the same job, with `sweeps = "auto"`. Half of the careless ones keep their short length as a ceiling."""
+    ceiling = pick(rng, settings.get("sweeps", MOST_SWEEPS), MOST_SWEEPS)
+    settings = settings | {"sweeps": "auto", "max_sweeps": ceiling}
+    is_one = not isinstance(subject.exact, Spins) or len(subject.exact.samples) == 1
+    if is_one and rng.random() < 0.35:
+        settings["target_error"] = rounded(log_uniform(rng, 0.01, 0.2), 1)
     return settings
 
 

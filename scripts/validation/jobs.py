@@ -27,6 +27,8 @@ ONLY_TEMPERED = {"samples", "dense"}
 FAMILIES = [*SPIN_FAMILIES, *POOL]
 SENSIBLE_SHARE = 0.7
 TEMPERING_SHARE = 0.55
+AUTOMATIC_SHARE = 0.25  # Of the tempering jobs.
+GROWN_SHARE = 0.2  # Of those that can grow.
 WALL_TIME = "10m"  # A job that hangs then becomes a failure.
 
 
@@ -86,13 +88,39 @@ class Job:
     def settings(self):
         # Only a sensible job is sure to reach what it must refuse.
         is_sensible = self.is_sensible or self.subject.must_be_refused
-        return METHODS[self.method](self.stream("settings"), self.subject, is_sensible)
+        settings = METHODS[self.method](self.stream("settings"), self.subject, is_sensible)
+        rng = self.stream("length")
+        if self.method == "tempering" and not self.subject.must_be_refused and rng.random() < AUTOMATIC_SHARE:
+            return draw_settings.automatic_length(rng, self.subject, settings)
+        return settings
+
+    @cached_property
+    def first_model(self):
+        """The [model] with fewer samples, if the job is run with those first and then grown."""
+        rng, table = self.stream("growth"), self.subject.table
+        is_listed = isinstance(table.get("path"), list)
+        count = len(table["path"]) if is_listed else table.get("samples", 1)
+        if count < 3 or "sample" in table or self.subject.in_python or rng.random() >= GROWN_SHARE:
+            return None
+        first = int(rng.integers(2, count))
+        return table | ({"path": table["path"][:first]} if is_listed else {"samples": first})
+
+    @property
+    def features(self):
+        features = self.subject.features + ["run: grown"] * bool(self.first_model)
+        if self.settings.get("sweeps") == "auto":
+            features.append("run: target error" if "target_error" in self.settings else "run: automatic length")
+        return features
 
     @property
     def text(self):
+        growth = f"# It is first run with model = {toml(self.first_model)}\n" if self.first_model else ""
+        return growth + self.text_with(self.subject.table)
+
+    def text_with(self, model):
         lines = [f"seed = {self.stream('run').integers(1 << 31)}", f'checkpoint = {{ wall_time = "{WALL_TIME}" }}']
         for name, table in (
-            ("model", self.subject.table),
+            ("model", model),
             ("measure", self.subject.measure),
             (self.method, self.settings),
         ):

@@ -16,6 +16,8 @@ def judge(comparison, result, job, rng):
     is_uncounted = "infinite energy" in result.get("reasons/ln_z", "")  # A short run may say that it cannot tell.
     must_be_absolute = betas[0] == 0 and exact.has_volume and not is_uncounted
     comparison.claim("ladder/ln_z_absolute", is_absolute or not must_be_absolute, "is false, though beta starts at 0")
+    if target := job.settings.get("target_error"):
+        comparison.claim("target_error", np.all(result["ln_z_error"] <= target), "is not met by every rung's ln Z")
 
     copies = job.settings.get("copies", 4)
     samples, averages = exact_answers(exact, betas, scales, copies, is_absolute)

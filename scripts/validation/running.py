@@ -47,7 +47,7 @@ def judge(job, result, model=None):
         comparison.fail("run", f"is {result.status}, not finished")
     failed_checks = [check.name for check in result.checks if not check.passed]
     outcome = Outcome(job.number, result.passed, failed_checks, dict(comparison.tallies), comparison.failures)
-    outcome.kernel, outcome.features = result.attributes["kernel"], job.subject.features
+    outcome.kernel, outcome.features = result.attributes["kernel"], job.features if model else []
     if "order/kind" in result:
         outcome.features = [*outcome.features, f"order: {result['order/kind']}"]
     return outcome
@@ -56,6 +56,10 @@ def judge(job, result, model=None):
 def attempt(job, folder):
     runnable = job.runnable(folder)
     try:
+        if job.first_model:
+            runnable.write_text(job.text_with(job.first_model))
+            hpctherm.run(runnable, quiet=True)
+            job.write(folder)
         result = hpctherm.run(runnable, quiet=True)
     except hpctherm.HpcthermError as error:
         if job.subject.must_be_refused:
