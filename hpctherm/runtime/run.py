@@ -128,7 +128,7 @@ def run_each(jobs: list[Job], team: Ranks, began: float, take: Callable[[Keeper]
             waiting = {number: prepare(jobs[number], part) for number in line.jobs}
             stopped, more = run_in_turn(waiting, jobs[0].checkpoint, part, began, take)
         stopped, taken = int(team.highest([stopped])[0]), taken | more
-    taken = {number: value for of_rank in team.from_all(taken) for number, value in of_rank.items()}
+    taken = team.united(taken)
     return stopped, [taken[number] for number in sorted(taken)]
 
 

@@ -21,10 +21,11 @@ from hpctherm.core.team import Value
 from hpctherm.errors import HpcthermError, InputError
 
 LINK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
-EXCHANGE_TAG, READY_TAG, VALUE_TAG = 1, 2, 3
+EXCHANGE_TAG, READY_TAG, VALUE_TAG, CALL_TAG = 1, 2, 3, 4
 LAST_WORDS = 0.2  # Seconds in which the launcher passes a message on, before all ranks are ended.
 SPIN = 1e-4  # Seconds. No nap is much shorter than this.
 NAP_SHARE, LONGEST_NAP = 0.05, 2e-3  # Of the wait so far, which is thus hardly prolonged; and in seconds.
+CALLED_AHEAD = 32  # Turns, in which a rank wakes from its longest nap.
 WARY_EXCHANGES = 1000  # After a long wait for a neighbour, so many exchanges are ready for another.
 
 
@@ -188,6 +189,13 @@ class Ranks:
         self.meet()
         return self.mpi.Intracomm.allgather(self.comm, value)
 
+    def united(self, values: dict[Any, Value]) -> dict[Any, Value]:
+        """Give all ranks the union of their tables, which may be large if only a few ranks have one."""
+        if self.size == 1:
+            return values
+        givers = [rank for rank, gives in enumerate(self.from_all(bool(values))) if gives]
+        return {key: value for rank in givers for key, value in self.comm.bcast(values, rank).items()}
+
     def send(self, value: Any, rank: int) -> None:
         """A large message needs the attention of both ranks, so it waits until the other is ready."""
         wait_until(self.comm.Irecv(bytearray(), rank, READY_TAG).Test)
@@ -198,15 +206,27 @@ class Ranks:
         wait_until(lambda: ready.Test() and self.comm.Iprobe(rank, VALUE_TAG))
         return self.comm.recv(source=rank, tag=VALUE_TAG)
 
+    def in_turn(self, crew: range) -> Iterator[int]:
+        """Yield a crew's other ranks on its first. They are woken ahead of their turns, or their naps would add up."""
+        waiting, calls = crew[1:], []
+        for turn, rank in enumerate(waiting):
+            calls += [self.comm.Isend(b"", each, CALL_TAG) for each in waiting[len(calls) : turn + CALLED_AHEAD]]
+            wait_until(calls[turn].Test)
+            yield rank
+
+    def await_call(self, first: int) -> None:
+        wait_until(self.comm.Irecv(bytearray(), first, CALL_TAG).Test)
+
     def to_first(self, values: Iterable[Value], crew: range) -> Iterator[Value]:
         """Yield the values of a crew's ranks on its first one, and nothing on the others."""
         if self.rank != crew.start:
+            self.await_call(crew.start)
             for value in values:
                 self.send([value], crew.start)
             self.send([], crew.start)
             return
         yield from values
-        for rank in crew[1:]:
+        for rank in self.in_turn(crew):
             while message := self.receive(rank):
                 yield message.pop()
 
@@ -225,13 +245,14 @@ class Ranks:
 
     def deal(self, state: Arrays, indices: list[Any]) -> list[Arrays]:
         if self.rank:
+            self.await_call(0)
             self.send(indices, 0)
             return self.receive(0)
 
         def parts(wanted: list[Any]) -> list[Arrays]:
             return [{name: whole[index] for name, whole in state.items()} for index in wanted]
 
-        for rank in range(1, self.size):
+        for rank in self.in_turn(range(self.size)):
             self.send(parts(self.receive(rank)), rank)
         return parts(indices)
 
