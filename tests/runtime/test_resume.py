@@ -1,6 +1,7 @@
 """Stopping changes nothing, and nothing is lost."""
 
 import re
+from unittest import mock
 
 import kill_test
 import numpy as np
@@ -47,6 +48,21 @@ def test_a_run_rebuilt_from_its_state_again_and_again_equals_the_unbroken_one(na
     assert_identical(state_of(whole), state_of(broken))
     assert len(phases) > 1 and (name != "spins" or "1/t" in phases)
     assert name != "dense" or "local fields" in whole.plan().kernel
+
+
+def test_a_stage_that_some_samples_had_ended_before_a_stop_ends_as_in_the_unbroken_run():
+    """A quick rank may be waiting when the others save. Here each block in turn plays that rank."""
+    ladder = {"betas": [0.3, 1.0, 3.0], "copies": 2, "warmup": 0, "sweeps": "auto", "max_sweeps": 2000}
+    job = {"model": lattice(4, 4, couplings="gaussian", samples=7), "tempering": ladder}
+    whole, broken = started(job), started(job)
+    while not whole.done:
+        step(whole, 10**6)
+    while not broken.done:
+        with mock.patch.object(broken.population, "blocks", broken.population.blocks[-1:]):
+            broken.advance(10**6)
+        broken = rebuilt(broken)
+    assert len(set(whole.roster.stage_lengths)) > 1
+    assert_identical(dict(sorted(state_of(whole).items())), dict(sorted(state_of(broken).items())))
 
 
 @pytest.mark.parametrize("name", [name if name == "spins" else long(name) for name in kill_test.JOBS])

@@ -194,7 +194,8 @@ class TemperingSampler(Sampler[Course, Ladders]):
         caught_up = course.is_late & (roster.rounds == clock.stage_start)
         roster.standings[caught_up] = Standing.OPEN
         roster.stage_starts[caught_up] = clock.stage_start
-        arrived = roster.rounds >= course.ends(self.settings)
+        ends = course.ends(self.settings)
+        arrived = ~np.isin(ends, ends[roster.rounds < ends])  # A stage ends for all at once, even after a resume.
         if not clock.is_measuring and arrived.all():
             self.end_stage()
         elif clock.is_measuring and self.settings.is_staged:
