@@ -5,6 +5,7 @@ import pytest
 from helpers import assert_identical, exact_rungs, lattice, long, model_of, rms, scores, temper
 from scipy import stats
 
+from hpctherm import Ising
 from hpctherm.errors import InputError
 from hpctherm.graphs.disorder import Disorder
 from hpctherm.spins.ising.thermal import family, layouts
@@ -107,3 +108,11 @@ def test_each_class_of_the_overlap_holds_what_lies_within_its_width():
     edges = np.append(result["overlap/q"] - widths / 2, 2)
     exact = np.diff(stats.binom.cdf((edges + 1) * sites / 2, sites, 0.5)) / widths
     assert np.abs(scores(result, "overlap/distribution", exact)[0]).max() < 4
+
+
+def test_wolff_turns_frozen_pieces_over_in_each_copy_by_itself():
+    """Three rigid pairs have <q^2> = 1/3."""
+    pairs = Ising.from_edges([(0, 1), (2, 3), (4, 5)], 1.0)
+    result = temper(pairs, betas=[10, 11], clusters="wolff", sweeps=20_000)
+    assert np.all(result.overlap2_error < 0.01)
+    assert np.abs(scores(result, "overlap2", 1 / 3)).max() < 4

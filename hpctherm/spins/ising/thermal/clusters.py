@@ -69,6 +69,14 @@ def open_satisfied(moves: Clusters, row: np.ndarray, first: int) -> None:
 
 
 @inline
+def toss(moves: Clusters, first: int) -> np.uint64:
+    """Return a random bit for each slot of a word."""
+    lanes = full(0, np.uint32, 64)
+    bar = full(VALUES / 2, np.float32, 64) - fill_draws(moves.draws, 1, first, lanes)[0]
+    return to_word(draw_at(moves.draws, 0, lanes) > bar)
+
+
+@inline
 def flip_clusters(moves: Clusters, words: np.ndarray, tick: int) -> None:
     """Wolff: flip the cluster of one random site. Houdayer: flip, in two copies, a cluster where they differ."""
     sites, bonds, differ = len(moves.adjacency.offsets) - 1, moves.bonds, moves.differ
@@ -76,8 +84,12 @@ def flip_clusters(moves: Clusters, words: np.ndarray, tick: int) -> None:
         movers, row = moves.movers[word], words[word]
         if not movers:
             continue
+        takers = movers
         if moves.wolff:
             open_satisfied(moves, row, 64 * word)
+            # Each slot takes one of two sites. With one, all copies would turn a frozen piece over together, and
+            # their overlap would never change.
+            takers = toss(moves, 64 * word)
         else:
             difference(words, word, moves.copy_offset, differ)
             for bond in range(len(bonds)):
@@ -85,10 +97,10 @@ def flip_clusters(moves: Clusters, words: np.ndarray, tick: int) -> None:
         moves.member[:] = 0
         # Slots try the same sites, so that their clusters grow in step and a site is visited few times.
         # The move leaves `differ` as it is, so any choice of site that looks only at it is reversible.
-        for attempt in range(1 if moves.wolff else 16):
+        for attempt in range(2 if moves.wolff else 16):
             site = keyed_draw(moves.key, 16 * tick + attempt) % np.uint64(sites)
-            moves.member[site] |= movers if moves.wolff else movers & differ[site]
-            movers &= ~moves.member[site]
+            moves.member[site] |= movers & (takers if moves.wolff else differ[site])
+            takers = movers = movers & ~moves.member[site]
         flood(moves)
         shift, following = np.uint64(moves.copy_offset), words[min(word + 1, len(words) - 1)]
         for site in range(0, len(row), 16):
