@@ -1,6 +1,7 @@
 """A rank's block: a patch of slots, the tables by which they swap, and the store of their replicas."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -98,6 +99,11 @@ class Block(Generic[AnyStore]):
         return [self.replicas(), *self.store.by_slot()]
 
     def views(self) -> Arrays:
+        return dict(self.named_views)
+
+    @cached_property
+    def named_views(self) -> Arrays:
+        """They are made once, since a tiny job would else spend much of its time on them."""
         return merged(self.by_slot())
 
     def packed(self) -> Configurations:

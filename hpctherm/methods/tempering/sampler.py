@@ -255,16 +255,20 @@ class TemperingSampler(Sampler[Course, Ladders]):
         if epochs_left > 1:  # The last epoch reports on the ladder that is kept.
             betas = ladder.adapt(settings.adapt, betas, traffic.beta_rates, traffic.energies, not settings.rungs)
             return betas, epochs, False
-        is_hopeless = traffic.beta_rates.min() < ladder.DEAD_RATE / 10
-        return betas, epochs, is_settled(traffic.round_trips / traffic.replicas) or bool(is_hopeless)
+        return betas, epochs, is_settled(traffic.round_trips / traffic.replicas) or traffic.is_hopeless
 
     def review_samples(self, due: np.ndarray) -> None:
         """These samples have ended a stage, and the ceiling leaves room for more."""
         roster, target = self.roster, self.settings.target_error
-        if (is_open := due & (roster.standings != Standing.CLOSED)).any():
+        if (is_open := due & (roster.standings != Standing.CLOSED)).any() and not self.is_cut():
             stages.promote(roster, is_open, *self.summary().settling(is_open))
         if target and due[0] and roster.standings[0] == Standing.CLOSED and not self.summary().meets(target):
             roster.stage_lengths[0] = math.ceil(stages.LONGER * roster.stage_lengths[0])
+
+    def is_cut(self) -> bool:
+        """Say whether a dead pair makes it pointless to go on. The check on the swap rates will name it."""
+        traffic = self.summary().traffic()
+        return self.team.at_root(lambda: bool(traffic and traffic.is_hopeless))
 
     def tie_to_zero(self) -> None:
         """Samples that were tied before the run grew keep what they have."""

@@ -7,7 +7,7 @@ import numpy as np
 from hpctherm.core.state import State
 from hpctherm.methods.tempering.estimates.record import count_in
 from hpctherm.methods.tempering.family import ThermalFamily
-from hpctherm.methods.tempering.ladder import Grid
+from hpctherm.methods.tempering.ladder import DEAD_RATE, Grid
 
 
 @dataclass
@@ -47,6 +47,10 @@ class Traffic:
         )
         self.flow = outbound / (outbound + homebound)
         self.round_trips = counters.round_trips.sum(axis=(0, 2)).astype(np.int64)
+
+    @property
+    def is_hopeless(self) -> bool:
+        return bool(self.beta_rates.min() < DEAD_RATE / 10)
 
     def near_zero(self, family: ThermalFamily) -> np.ndarray:
         """Mark the samples whose hottest rung reweights to beta = 0.

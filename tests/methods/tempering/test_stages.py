@@ -81,6 +81,11 @@ def test_stopping_anywhere_changes_nothing(spec):
     assert_identical(dict(sorted(state_of(whole).items())), dict(sorted(state_of(broken).items())))
 
 
+def test_a_ladder_with_a_dead_pair_ends_at_once_and_names_it():
+    result = hpctherm.run(job(lattice(8, 8, couplings="gaussian", samples=3), betas=[0.01, 3.0]), quiet=True)
+    assert result["samples/sweeps"].max() <= 2 * stages.SHORTEST_STAGE and "dead pair" in result.checks[0].message
+
+
 def test_progress_counts_the_open_samples_and_forecasts_the_work():
     sampler, seen = started(job()), []
     while not sampler.done:
