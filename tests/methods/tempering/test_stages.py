@@ -39,11 +39,11 @@ def test_samples_of_different_lengths_agree_with_enumeration(spec):
 
 @pytest.mark.long
 def test_the_rule_leaves_no_bias_over_many_seeds():
-    """The same cold samples are run from 200 seeds. The sum of all their errors would show a tenth of one error."""
-    spec = GLASS | {"seed": 3}
+    """The same cold samples are run from 200 seeds. Their mean shows a bias of a third of one run's thermal error."""
+    spec = GLASS | {"seed": 3, "samples": 64}
     model, runs = model_of(spec), [temper(spec, seed, **COLD) for seed in range(200)]
     exact = [exact_rungs(model, runs[0], sample) for sample in range(model.samples)]
-    for name in "energy", "overlap2", "link_overlap", "magnetization_abs":
+    for name in "energy", "heat_capacity", "susceptibility", "overlap2", "link_overlap", "magnetization_abs", "ln_z":
         gaps = np.array([each[name] for each in runs]) - np.mean([each[name] for each in exact], axis=0)
         assert np.abs(gaps.mean(axis=0) / gaps.std(axis=0, ddof=1) * np.sqrt(len(runs))).max() < 4, name
 

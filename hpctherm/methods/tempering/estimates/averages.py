@@ -11,6 +11,7 @@ from hpctherm.methods.tempering.estimates.rare_states import RareStates
 from hpctherm.methods.tempering.estimates.record import Record
 
 RUNG = ("rung",)
+BIAS_PARTS = 4  # Of a run. Few and long ones show the bias even where time bins are correlated.
 
 
 class Measured(NamedTuple):
@@ -44,9 +45,24 @@ def identity(mean: np.ndarray) -> np.ndarray:
     return mean
 
 
+def bias_of(formula: Callable[..., Any], binned: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Return the bias of order 1 / length that a variance, or any curved formula of means, has in a finite run.
+
+    It is far below one sample's error, but alike in all samples, and so would outlast the averaging.
+    """
+    starts = np.arange(BIAS_PARTS) * len(binned[0][0]) // BIAS_PARTS
+    coarse = [(np.add.reduceat(sums, starts), np.add.reduceat(counts, starts)) for sums, counts in binned]
+    whole, *others = formula(*(replicates(*data) for data in coarse))
+    counts = coarse[0][1]
+    return np.nan_to_num(np.sum((1 - counts / counts.sum()) * (np.array(others) - whole), axis=0), posinf=0, neginf=0)
+
+
 def measure(record: Record, formula: Callable[..., Any], *moments: str, rare: RareStates | None = None) -> Measured:
     """Form a quantity inside each sample: moments that are pooled first would add the variance between samples."""
-    values = formula(*(replicates(*data) for data in record.binned(*moments)))
+    binned = record.binned(*moments)
+    values = formula(*(replicates(*data) for data in binned))
+    if not record.is_alone and record.bins >= BIAS_PARTS:
+        values = values - bias_of(formula, binned)
     error = from_replicates(values, in_time=True).error
     return Measured(values, np.maximum(error, rare.error(formula, moments)) if rare else error)
 

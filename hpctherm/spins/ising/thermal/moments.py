@@ -70,10 +70,10 @@ class Moments:
         """Only random fields have one. Where the mean is near zero, the square of its error is all the error."""
         if self.spins.declared.shares_fields:
             return {}
-        parts = [self.estimator.mean(row) for row in ((REAL, IMAGINARY) if self.is_weighted else (M,))]
-        parts = [part.widened(self.unseen["magnetization"]) for part in parts]
+        rows = (REAL, IMAGINARY) if self.is_weighted else (M,)
+        parts = [self.estimator.mean(row).widened(self.unseen["magnetization"]) for row in rows]
         error = sum(part.error * (2 * np.abs(part.value) + part.error) for part in parts)
-        found = Measured(mean_power(*(part.replicates for part in parts)), np.asarray(error))
+        found = self.estimator.measure(mean_power, *rows)._replace(error=np.asarray(error))
         return self.estimator.entries("disconnected_susceptibility", f"|<{self.symbol}>|^2", found)
 
 
