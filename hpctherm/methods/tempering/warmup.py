@@ -37,7 +37,7 @@ class Warmup:
         )
         if self.is_automatic and settings.is_staged:  # Each sample will settle by itself, so this need only tune.
             self.is_automatic = False
-            self.limit = sum(self.epochs) or self.first_settling
+            self.limit = sum(self.epochs) or budget
 
     def epoch_lengths(self, settings: Tempering, budget: int) -> list[int]:
         count = EPOCHS if settings.epochs is None else settings.epochs
