@@ -100,6 +100,7 @@ class Pool:
 
     def __init__(self, grid: Grid, samples: int, group: int) -> None:
         self.grid, self.samples, self.group = grid, samples, group
+        self.groups = -(-samples // group)  # Each has its own random numbers.
         self.averages: dict[str, Average] = {}
         self.held: Entries = {}
         self.counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(samples))

@@ -66,8 +66,11 @@ def length_entries(pool: Pool, source: str, side: int, uniform: Average) -> Entr
     ratio = at_zero / at_wave
 
     def allowed_variance(found: Average) -> np.ndarray:
-        """Return the part that is an allowance for rare events, of which the jackknife knows nothing."""
-        return found.thermal_error() ** 2 - found.thermal_error(with_allowances=False) ** 2
+        """Return the allowance for rare events, of which the jackknife knows nothing.
+
+        It sees those that any group of samples met, so only a few in all the groups together can have been missed.
+        """
+        return (found.thermal_error() ** 2 - found.thermal_error(with_allowances=False) ** 2) / pool.groups
 
     missed = np.sqrt(np.maximum(allowed_variance(uniform) + ratio[0] ** 2 * allowed_variance(wave), 0)) / at_wave[0]
     noise = np.maximum(scatter(pool, ratio), error_in_time(np.divide, uniform, wave))

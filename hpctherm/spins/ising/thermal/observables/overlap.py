@@ -100,8 +100,7 @@ class Overlap(Observable):
         square, fourth = pool["overlap2"], pool["overlap4"]
         ratio = order.overlap_binder(square.replicates(), fourth.replicates())
         noise = np.maximum(scatter(pool, ratio), error_in_time(order.overlap_binder, square, fourth))
-        groups = -(-pool.samples // pool.group)  # Each has its own draws, and misses its own rare events.
-        missed = 2 * MISSED / pool.count("overlap2") / np.sqrt(groups)
+        missed = 2 * MISSED / pool.count("overlap2") / np.sqrt(pool.groups)  # Each misses its own rare events.
         error = ratio_error(np.hypot(noise, missed), square.thermal_error() / square.value)
         return ratio_entries(pool, "overlap_binder", description, ratio, error)
 
