@@ -16,11 +16,20 @@ from pydantic import ValidationError
 from hpctherm.errors import InputError
 from hpctherm.graphs.files.instances import FORMATS
 from hpctherm.graphs.ising import Ising
+from hpctherm.job.graphs import Lattice, RandomGraph
+from hpctherm.job.methods import Checkpoint, Tempering, WangLandau
 from hpctherm.job.models import SIZE, InstanceFile, Model
 from hpctherm.job.schema import Job
 from hpctherm.job.values import Section, is_list_of_shapes, listed
 
 MAX_BYTES = 10**7  # A larger file was surely named by mistake.
+
+TABLES: dict[str, list[type[Section]]] = {
+    "model": [Lattice, RandomGraph],
+    "tempering": [Tempering],
+    "wang_landau": [WangLandau],
+    "checkpoint": [Checkpoint],
+}
 
 
 def read_jobs(path: Path, overrides: Iterable[str] = ()) -> list[Job]:
@@ -153,7 +162,8 @@ def explain(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         known = keys_under(Section)
         if location[-1] in known:
-            return f"{key}: this key does not belong here"
+            tables = [table for table, sections in TABLES.items() if any(key in each.model_fields for each in sections)]
+            return f"{key}: this key does not belong here" + "".join(f"; try {table}.{key}" for table in tables[:1])
         guesses = difflib.get_close_matches(location[-1], known, 1)
         return f"{key}: unknown key; did you mean {guesses[0]}?" if guesses else f"{key}: unknown key"
     if problem["type"] == "missing":
@@ -163,7 +173,8 @@ def explain(problem: Any) -> str:
     if problem["type"] in ("value_error", "kind"):
         cause = problem["msg"].removeprefix("Value error, ")
         return f"{key}: {cause}" if key else cause
-    return f"{key} = {problem['input']!r:.60}: {cause_of(problem)}"
+    is_hypercubic = key == "model.geometry" and str(problem["input"]) in ("chain", "square", "cubic")
+    return f"{key} = {problem['input']!r:.60}: {'its name here is hypercubic' if is_hypercubic else cause_of(problem)}"
 
 
 def cause_of(problem: Any) -> str:

@@ -115,4 +115,6 @@ class Result(Mapping[str, Any]):
 
 def load(path: str | os.PathLike[str]) -> Result:
     """Read an output file, of a running job too."""
+    if Path(path).suffix == ".toml" and not file.stated_checksum(Path(path)):
+        raise InputError(f"{path} seems to be a job; name its output, such as {Path(path).with_suffix('.h5')}")
     return Result(Path(path), *file.read(Path(path), with_state=False))

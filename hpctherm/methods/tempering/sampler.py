@@ -262,8 +262,8 @@ class TemperingSampler(Sampler[Course, Ladders]):
         roster, target = self.roster, self.settings.target_error
         if (is_open := due & (roster.standings != Standing.CLOSED)).any() and not self.is_cut():
             stages.promote(roster, is_open, *self.summary().settling(is_open))
-        if target and due[0] and roster.standings[0] == Standing.CLOSED and not self.summary().meets(target):
-            roster.stage_lengths[0] = math.ceil(stages.LONGER * roster.stage_lengths[0])
+        if target and due[0] and roster.standings[0] == Standing.CLOSED:
+            stages.prolong(roster, self.summary().shortfall(target), self.settings.most_rounds)
 
     def is_cut(self) -> bool:
         """Say whether a dead pair makes it pointless to go on. The check on the swap rates will name it."""

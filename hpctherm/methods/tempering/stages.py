@@ -4,6 +4,8 @@ Only the second of those is kept. Its length was fixed before it began, so its a
 A sample that has settled once seldom fails in twice the time, so that the second test selects next to nothing.
 """
 
+import math
+
 import numpy as np
 
 from hpctherm.core.patch import round_up
@@ -41,11 +43,21 @@ def promote(roster: Roster, due: np.ndarray, settled: np.ndarray, shortfall: np.
         roster.layouts[going_on] = UNSEEDED
 
 
+def prolong(roster: Roster, shortfall: float, most: int) -> None:
+    """Let the last stage of a lone sample go on, if it falls short of its target error."""
+    length = int(roster.stage_lengths[0])
+    roster.forecasts[0] = length
+    if shortfall > 1:
+        roster.stage_lengths[0] = math.ceil(LONGER * length)
+        roster.forecasts[0] = min(shortfall * length, most)
+
+
 def rounds_left(roster: Roster, rounds: np.ndarray, ends: np.ndarray, most: int, group: int) -> int:
     """Forecast the rounds that are still to be run, over all samples. A word costs the same however empty it is."""
     is_open = roster.standings != Standing.CLOSED
     running = int(np.sum(rounds < ends))
     left = int(np.sum(np.maximum(ends - rounds, 0))) * round_up(running, group) // max(running, 1)
+    left += int(np.sum(np.maximum(roster.forecasts - roster.stage_lengths, 0), where=~is_open & (rounds < ends)))
     length = int(roster.stage_lengths.min())
     while length < most and (later := is_open & (roster.forecasts > length)).any():
         left += min(2 * length, most) * round_up(int(np.sum(later & (roster.stage_lengths <= length))), group)

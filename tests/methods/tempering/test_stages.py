@@ -63,7 +63,7 @@ def test_a_sample_at_the_ceiling_is_named_and_kept_and_goes_on_when_that_is_rais
     cut = hpctherm.run(job(output="run.h5", max_sweeps=ceiling), quiet=True)
     unsettled = np.flatnonzero(whole["samples/sweeps"] > 2 * ceiling)
     (check,) = (check for check in cut.checks if check.name == "length")
-    assert not check.passed and f"({unsettled[0]}," in check.message and "raise max_sweeps" in check.message
+    assert not check.passed and f"({unsettled[0]}," in check.message and "raise max_sweeps to" in check.message
     assert not cut["samples/equilibrated"][unsettled].any() and cut["samples/sweeps"].max() == ceiling
     np.testing.assert_allclose(cut.energy, cut["samples/energy"].mean(axis=0))
     assert cut["samples/energy"].shape == (24, 4) and np.isfinite(cut["samples/energy"]).all()

@@ -120,15 +120,19 @@ class Summary:
         return self.team.at_root(pick)
 
     @np.errstate(all="ignore")
-    def meets(self, target: float) -> bool:
-        """Say whether one sample passes its checks, with errors of ln Z that leave room for any bridge."""
+    def shortfall(self, target: float) -> float:
+        """Return how many times as long one sample should be measured, for errors of ln Z that leave room for a bridge.
+
+        It is above 1 in any case if the sample fails a check.
+        """
         pooled = self.pooled(self.traffic(), in_full=False)
 
-        def judge() -> bool:
+        def judge() -> float:
             assert pooled
             needs_bridge = not pooled.tie.is_absolute and bridge.is_possible(self.family, self.grid)
             allowed = target * (bridge.ERROR_SHARE if needs_bridge else 1)
-            return bool(pooled.verdict.passing.all() and pooled.pool["ln_z"].errors.max() <= allowed)
+            ratio = np.nan_to_num((pooled.pool["ln_z"].errors.max() / allowed) ** 2, nan=stages.LONGER)
+            return float(ratio if pooled.verdict.passing.all() else max(ratio, stages.LONGER))
 
         return self.team.at_root(judge)
 
@@ -164,7 +168,9 @@ class Summary:
             entries |= observable.averages(pool)
             checks += observable.checks(pool)
         if self.settings.is_staged:
-            checks.append(verdict.lengths(self.roster.standings[: self.shown] < Standing.READY))
+            is_short = self.roster.standings[: self.shown] < Standing.READY
+            needed = np.max(self.roster.forecasts[: self.shown], where=is_short, initial=0)
+            checks.append(verdict.lengths(is_short, int(needed) * every))
         if target := self.settings.target_error:
             checks.append(target_check(entries["results/ln_z_error"].values.max(), target, verdict.longer, tie))
         return entries | verdict.entries(), checks

@@ -122,6 +122,6 @@ class Verdict:
         good, bad = "the average over samples is steady", "the average over samples changes with time"
         return by_rung("average drift", self.grid, moving, good, bad)
 
-    def lengths(self, is_short: np.ndarray) -> Check:
+    def lengths(self, is_short: np.ndarray, needed: int) -> Check:
         good, bad = "every sample settled before it was measured", "the run has not been long enough to settle"
-        return self.by_sample("length", is_short, good, bad, self.longer)
+        return self.by_sample("length", is_short, good, bad, f"{self.longer} to {needed:,} or more")
