@@ -15,6 +15,7 @@ from hpctherm.simd.random import Purpose, keys
 
 AnyStore = TypeVar("AnyStore", bound=Store)
 Pairing = tuple[int, np.ndarray]  # How many rungs apart its pairs are, and which rungs are their lower halves.
+ALL_RUNGS = slice(None)
 
 
 def make_exchange(
@@ -106,20 +107,21 @@ class Block(Generic[AnyStore]):
         """They are made once, since a tiny job would else spend much of its time on them."""
         return merged(self.by_slot())
 
-    def packed(self) -> Configurations:
-        slots = self.patch.slot_numbers
+    def packed(self, rows: slice = ALL_RUNGS) -> Configurations:
+        slots = self.patch.slot_numbers[rows]
 
         def read(best: bool) -> np.ndarray:
             return self.store.read(slots.ravel(), best).reshape(*slots.shape, -1)
 
         return Configurations(read(False), read(True))
 
-    def arrays(self) -> Arrays:
-        return self.views() | self.packed().arrays()
+    def arrays(self, rows: slice = ALL_RUNGS) -> Arrays:
+        return {name: values[rows] for name, values in self.views().items()} | self.packed(rows).arrays()
 
-    def load(self, arrays: Arrays) -> None:
+    def load(self, arrays: Arrays, rows: slice = ALL_RUNGS) -> None:
         """Whatever the arrays lack, as those of an older file do, stays as it is."""
-        views, slots = self.views(), self.patch.slot_numbers.ravel()
+        views = {name: values[rows] for name, values in self.views().items()}
+        slots = self.patch.slot_numbers[rows].ravel()
         fill(views, {name: values for name, values in arrays.items() if name in views})
         if "configurations" in arrays:
             packed = Configurations.of(arrays)

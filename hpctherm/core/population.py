@@ -7,6 +7,7 @@ import numpy as np
 
 from hpctherm.core.block import CONFIGURATIONS, Block
 from hpctherm.core.pieces import Piece, Region, redistributed
+from hpctherm.core.slabs import slabs_of
 from hpctherm.core.state import Arrays
 from hpctherm.core.team import Team
 
@@ -25,15 +26,17 @@ class Population(Generic[AnyBlock]):
 
     def pieces(self, light: bool = False) -> list[Piece]:
         """Return the state of this rank's slots. A light one leaves the configurations out."""
-        running = [Piece(block.patch.region, block.views if light else block.arrays) for block in self.blocks]
+        if light:
+            running = [Piece(block.patch.region, block.views) for block in self.blocks]
+        else:
+            running = [Piece(slab.region, slab.arrays) for slab in slabs_of(self.blocks)]
         resting = [Piece.of(region, without(arrays, CONFIGURATIONS * light)) for region, arrays in self.shelved]
         return running + resting
 
     def give_up(self) -> Iterator[Piece]:
         """Yield the pieces, and keep nothing of them, so that a new layout can have their memory."""
         while self.blocks:
-            block = self.blocks.pop()
-            yield Piece(block.patch.region, block.arrays).copied()
+            yield from (Piece(slab.region, slab.arrays).copied() for slab in slabs_of([self.blocks.pop()]))
         while self.shelved:
             yield Piece.of(*self.shelved.pop())
 
@@ -51,9 +54,9 @@ class Population(Generic[AnyBlock]):
         """Take that up again."""
 
     def load(self, pieces: Iterable[Piece]) -> None:
-        regions = [block.patch.region for block in self.blocks]
-        for block, arrays in zip(self.blocks, redistributed(self.team, pieces, regions), strict=True):
-            block.load(arrays)
+        slabs = slabs_of(self.blocks)
+        for slab, arrays in zip(slabs, redistributed(self.team, pieces, [slab.region for slab in slabs]), strict=True):
+            slab.load(arrays)
 
     def state_bytes(self) -> int:
         """Return the size of the state of all the slots."""

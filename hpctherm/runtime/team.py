@@ -208,7 +208,8 @@ class Ranks:
 
     def in_turn(self, crew: range) -> Iterator[int]:
         """Yield a crew's other ranks on its first. They are woken ahead of their turns, or their naps would add up."""
-        waiting, calls = crew[1:], []
+        waiting = crew[1:]
+        calls: list[Any] = []
         for turn, rank in enumerate(waiting):
             calls += [self.comm.Isend(b"", each, CALL_TAG) for each in waiting[len(calls) : turn + CALLED_AHEAD]]
             wait_until(calls[turn].Test)

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hpctherm
+from hpctherm.core import slabs
 from hpctherm.core.pieces import Piece, Region, redistributed
 from hpctherm.runtime import saved_state
 from hpctherm.runtime.team import Ranks
@@ -122,3 +123,16 @@ def test_any_region_is_put_together_from_any_pieces(owners, cut, data):
     wanted = Region(range(data.draw(st.integers(0, 4)), 5), np.array(sorted(samples)))
     (found,) = redistributed(Ranks(), pieces, [wanted])
     np.testing.assert_array_equal(found["x"], whole[wanted.selection])
+
+
+def test_blocks_that_are_moved_a_rung_at_a_time_give_the_same_results(monkeypatch):
+    ladder = {"beta_min": 0.01, "beta_max": 3, "copies": 2, "warmup": 200, "sweeps": "auto", "max_sweeps": 1000}
+    job = {"seed": 1, "model": lattice(4, 4, couplings="gaussian", samples=7), "tempering": ladder}
+    whole = hpctherm.run(job, quiet=True)
+    monkeypatch.setattr(slabs, "SLAB_BYTES", 1)
+    job |= {"output": "run.h5", "checkpoint": {"pieces": 1}}
+    hpctherm.run(job | {"tempering": ladder | {"max_sweeps": 200}}, quiet=True)
+    assert_identical(hpctherm.run(job, quiet=True), whole)
+    with h5py.File(newest_piece()) as file:
+        assert min(len(piece["rungs"]) for piece in file.values()) == 1
+    assert len(set(whole["samples/sweeps"])) > 1 and np.isnan(whole["ladder/epoch_beta"]).any()

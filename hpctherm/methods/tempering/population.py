@@ -1,6 +1,6 @@
 """The ladders of all samples and copies. Those that are running are in blocks, and the rest on the shelf."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 
 import numpy as np
@@ -10,6 +10,7 @@ from hpctherm.core.patch import Patch
 from hpctherm.core.pieces import Piece, Region, redistributed
 from hpctherm.core.population import Population, without
 from hpctherm.core.sampler import layout_seed
+from hpctherm.core.slabs import Slab, slabs_of
 from hpctherm.core.state import Arrays, merged
 from hpctherm.core.team import Team
 from hpctherm.job.methods import Tempering
@@ -85,15 +86,18 @@ class Ladders(Population[MeasuringBlock]):
 
     def load(self, pieces: Iterable[Piece]) -> None:
         """Take up a saved state, whose rows may be others. Resting samples pass through a block, to be checked."""
-        arriving = map(self.with_present_rows, self.distributed(pieces))
-        for block in self.blocks:
-            block.load(next(arriving))
-        for patch, arrays in zip(self.resting, arriving, strict=True):
-            block = self.make_block(patch)
-            block.load(arrays)
-            self.faults += block.audit()
-            lacking = {name: np.array(values) for name, values in without(block.views(), arrays).items()}
-            self.shelved.append((patch.region, arrays | lacking))
+        slabs = slabs_of(self.blocks)
+        arriving = map(self.with_present_rows, self.distributed(pieces, slabs))
+        self.shelved = [(patch.region, self.checked(patch, next(arriving))) for patch in self.resting]
+        for slab, arrays in zip(slabs, arriving, strict=True):
+            slab.load(arrays)
+
+    def checked(self, patch: Patch, arrays: Arrays) -> Arrays:
+        """Return the arrays with any that they lack."""
+        block = self.make_block(patch)
+        block.load(arrays)
+        self.faults += block.audit()
+        return arrays | {name: np.array(values) for name, values in without(block.views(), arrays).items()}
 
     def with_present_rows(self, arrays: Arrays) -> Arrays:
         if not arrays:  # The samples are new.
@@ -104,21 +108,20 @@ class Ladders(Population[MeasuringBlock]):
             | rearranged(stored, self.stored_names, self.rows, self.sizes.sparse_points).arrays()
         )
 
-    def distributed(self, pieces: Iterable[Piece]) -> Iterable[Arrays]:
-        patches = [block.patch for block in self.blocks] + self.resting
-        return redistributed(self.team, pieces, [patch.region for patch in patches])
+    def distributed(self, pieces: Iterable[Piece], slabs: list[Slab]) -> Iterator[Arrays]:
+        """The resting samples come first, while the blocks have hardly touched their memory."""
+        return redistributed(
+            self.team, pieces, [patch.region for patch in self.resting] + [slab.region for slab in slabs]
+        )
 
     def regroup(self, pieces: Iterable[Piece], unseeded: np.ndarray) -> None:
         """Take over the samples of an earlier layout of the same ladder."""
-        arriving = iter(self.distributed(pieces))
-        for block in self.blocks:
-            arrays = next(arriving)
-            block.load(
-                {name: arrays[name] for name in CARRIED if name in arrays}
-                if unseeded[block.patch.samples[0]]
-                else arrays
-            )
-        self.shelved = [(patch.region, arrays) for patch, arrays in zip(self.resting, arriving, strict=True)]
+        slabs = slabs_of(self.blocks)
+        arriving = self.distributed(pieces, slabs)
+        self.shelved = [(patch.region, next(arriving)) for patch in self.resting]
+        for slab, arrays in zip(slabs, arriving, strict=True):
+            is_fresh = unseeded[slab.region.samples[0]]
+            slab.load({name: arrays[name] for name in CARRIED if name in arrays} if is_fresh else arrays)
 
     def inherit(self, pieces: Iterable[Piece], nearest: np.ndarray) -> None:
         """Start each rung from the replicas of a ladder with other betas, of which `nearest` names one for each."""
@@ -126,15 +129,16 @@ class Ladders(Population[MeasuringBlock]):
         sources = (nearest[:, None] * across + np.arange(across)).ravel()
         # Between them, these spans cover the old ladder, so that no best state is lost.
         firsts, stops = np.repeat(nearest * across, across), np.repeat((following + 1) * across, across)
+        slabs = slabs_of(self.blocks)
         wanted = [
             Region(range(firsts[rungs[0]], stops[rungs[-1]]), samples)
-            for rungs, samples in (block.patch.region for block in self.blocks)
+            for rungs, samples in (slab.region for slab in slabs)
         ]
-        for block, region, old in zip(self.blocks, wanted, redistributed(self.team, pieces, wanted), strict=True):
-            rungs, offset = block.patch.region.selection[0], region.rungs.start
-            names = "bond_energy", "field_energy", "configurations", *merged(block.store.tuned())
+        for slab, region, old in zip(slabs, wanted, redistributed(self.team, pieces, wanted), strict=True):
+            rungs, offset = slab.region.selection[0], region.rungs.start
+            names = "bond_energy", "field_energy", "configurations", *merged(slab.block.store.tuned())
             spans = zip(firsts[rungs] - offset, stops[rungs] - offset, strict=True)
             lowest = np.array([first + old["best_energies"][first:stop].argmin(axis=0) for first, stop in spans])
             winners = lowest, *np.indices(lowest.shape[1:])
             bests = {name: old[name][winners] for name in ("best", "best_energies")}
-            block.load(bests | {name: old[name][sources[rungs] - offset] for name in names})
+            slab.load(bests | {name: old[name][sources[rungs] - offset] for name in names})
