@@ -80,7 +80,7 @@ def advance_until_due(method: Method, timer: Timer, team: Ranks, display: Displa
     """Run until it is time to save. Return the exit code if it is also time to stop, and else 0."""
     rounds, vote = 1, None
     while not method.done:
-        display.show(method.progress())
+        display.follow(method.progress)
         since = time.monotonic()
         done = method.advance(rounds)
         rounds = timer.next_rounds(rounds, done, time.monotonic() - since)

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tqdm import tqdm
 
@@ -15,6 +15,7 @@ log = logging.getLogger("hpctherm")
 SHORTEST_SILENCE = 2.0
 LONGEST_SILENCE = 600.0
 SILENT_SHARE = 0.25
+CHEAP_LOOK, LOOK_SHARE = 2e-3, 0.005  # Progress that takes more seconds to work out gets this share of the time.
 BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} {unit} [{elapsed}{postfix}]"
 COUNT = "{desc}: {n_fmt} {unit} [{elapsed}{postfix}]"
 
@@ -62,13 +63,22 @@ class Display:
         self.phase = ""
         self.slices = 0
         self.began = time.monotonic()
-        self.spoke = self.began
+        self.spoke = self.next_look = self.began
         self.time_from(self.began, 0)
 
     def time_from(self, now: float, done: int) -> None:
         """Measure the rate of work from here on."""
         self.timed_since = now
         self.done_before = done
+
+    def follow(self, progress: Callable[[], Progress]) -> None:
+        """That of very many samples takes a while to work out, and all ranks would wait for this one in the end."""
+        if log.isEnabledFor(logging.INFO) and time.monotonic() >= self.next_look:
+            before = time.thread_time()
+            found = progress()
+            if (cost := time.thread_time() - before) > CHEAP_LOOK:
+                self.next_look = time.monotonic() + cost / LOOK_SHARE
+            self.show(found)
 
     def show(self, progress: Progress) -> None:
         if sys.stderr and log.isEnabledFor(logging.INFO):
