@@ -94,7 +94,9 @@ class TemperingSampler(Sampler[Course, Ladders]):
         if self.clock.stage == 0 and settings.adapts and not settings.rungs:
             expected = ladder.rungs_needed(self.family.thermal_length(betas[0], betas[-1]))
         shape = self.grid, settings.copies, settings.swap_every
-        return plan_ladder(self.family, *shape, self.team.size, self.course.first_samples, expected)
+        return plan_ladder(
+            self.family, *shape, self.team.size, self.course.first_samples, expected, settings.most_rounds
+        )
 
     def fingerprint(self) -> str:
         parts = super().fingerprint(), *(observable.fingerprint() for observable in self.family.observables)
