@@ -42,7 +42,7 @@ def bests_in(
     region: Region, energies: np.ndarray, read: Callable[[Slots], np.ndarray], family: Family, by_copy: bool
 ) -> Bests:
     rungs, samples = region
-    sample, copy = np.indices(energies.shape[1:])
+    sample, copy = np.mgrid[: len(samples), : energies.shape[2]]
     if not by_copy:
         sample = sample[:, :1]
         copy = energies.swapaxes(0, 1).reshape(len(samples), -1).argmin(axis=1, keepdims=True) % energies.shape[2]
