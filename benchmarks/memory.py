@@ -12,15 +12,18 @@ import hpctherm
 from hpctherm.job.reading import validate
 from hpctherm.runtime.build import build_method
 from hpctherm.runtime.team import Ranks
+from hpctherm.simd import cache
+
+files = lambda: len(list(cache.folder().glob("*")))
 
 def peak():
     return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
-tiny, job = json.loads(sys.argv[1])
+(tiny, job), kernels = json.loads(sys.argv[1]), files()
 hpctherm.run(tiny, quiet=True)
 before = peak()
 hpctherm.run(job, quiet=True)
-print(peak() - before, build_method(validate(job, "job"), 1, Ranks()).plan().memory)
+print((peak() - before) / 1e6, build_method(validate(job, "job"), 1, Ranks()).plan().memory / 1e6, files() - kernels)
 """
 
 
@@ -29,9 +32,11 @@ def compare(method, tiny, cases):
     rows = []
     for name, model, small, settings in cases:
         jobs = [{"seed": 1, "model": each, method: given} for each, given in ((small, tiny), (model, settings))]
-        for _ in range(1 + (small.get("kind") != "lattice")):  # The compiler's memory would hide the run's.
+        for _ in range(2):  # The compiler's memory would hide the run's.
             found = subprocess.run([sys.executable, "-c", PROBE, json.dumps(jobs)], check=True, stdout=subprocess.PIPE)
-        measured, predicted = (float(word) / 1e6 for word in found.stdout.split())
+            measured, predicted, compiling = map(float, found.stdout.split())
+            if not compiling:
+                break
         rows.append([name, round(predicted), round(measured), predicted / max(measured, 1)])
     show(rows, method, "predicted MB", "measured MB", "ratio")
 
@@ -54,15 +59,20 @@ def tempering():
     ladder = {"beta_min": 0.5, "beta_max": 1.25, "sweeps": 100}
     short, bits = ladder | {"rungs": 16, "warmup": 20}, lattice(3, 3, 3, couplings="pm", samples=16)
     glass, well = lattice(3, 3, 3, couplings="gaussian"), {"kind": "well", "dimension": 1000}
+    graph = {"kind": "random-graph", "sites": 32, "degree": 3, "couplings": "gaussian", "samples": 64}
+    campaign = short | {"copies": 2, "swap_every": 2, "sweeps": "auto", "max_sweeps": 1024}
     potts = {"kind": "potts", "shape": [128, 128], "states": 3}
     cases = [
         ("64^3 Gaussian", glass | {"shape": [64] * 3}, glass, short | {"copies": 16}),
         ("40^3, automatic rungs", glass | {"shape": [40] * 3}, glass, ladder | {"warmup": 400}),
         ("8^3 +-J, 2,048 samples", bits | {"shape": [8] * 3, "samples": 2048}, bits, short),
         ("8^3 Gaussian, 512 samples", glass | {"shape": [8] * 3, "samples": 512}, glass | {"samples": 64}, short),
+        ("32^3 +-J, 64 samples", bits | {"shape": [32] * 3, "samples": 64}, bits, short | {"sweeps": 20}),
+        ("random graphs of 512, 512 samples", graph | {"sites": 512, "samples": 512}, graph, short),
+        ("a campaign of 4,096 samples of 4^3", bits | {"shape": [4] * 3, "samples": 4096}, bits, campaign),
         ("3^3, 2,048 rungs", glass, glass, short | {"rungs": 2048, "sweeps": 2000}),
         ("well in 1,000 dimensions", well, well, short | {"rungs": 32, "copies": 8, "sweeps": 20}),
-        ("Potts 128 x 128", potts, potts, short | {"rungs": 32, "copies": 8, "warmup": 0, "sweeps": 16}),
+        ("Potts 128 x 128", potts, potts, short | {"rungs": 32, "copies": 64, "warmup": 0, "sweeps": 16}),
     ]
     compare("tempering", {"betas": [0, 1], "copies": 2, "warmup": 0, "sweeps": 20}, cases)
 
