@@ -72,7 +72,7 @@ def tempering():
         ("a campaign of 4,096 samples of 4^3", bits | {"shape": [4] * 3, "samples": 4096}, bits, campaign),
         ("3^3, 2,048 rungs", glass, glass, short | {"rungs": 2048, "sweeps": 2000}),
         ("well in 1,000 dimensions", well, well, short | {"rungs": 32, "copies": 8, "sweeps": 20}),
-        ("Potts 128 x 128", potts, potts, short | {"rungs": 32, "copies": 64, "warmup": 0, "sweeps": 16}),
+        ("Potts 128 x 128", potts, potts, short | {"rungs": 32, "copies": 8, "warmup": 0, "sweeps": 16}),
     ]
     compare("tempering", {"betas": [0, 1], "copies": 2, "warmup": 0, "sweeps": 20}, cases)
 
