@@ -35,24 +35,28 @@ def cpu_seconds(model, **sections):
 
 
 def lengths():
-    """The slowest sample sets the length of the other run, whose stage need not be a power of two."""
+    """The slowest sample sets the length of the other run."""
     run(GLASS | {"samples": 256}, tempering=COLD)  # It loads the kernels of the last few samples too.
     seconds, staged = cpu_seconds(GLASS, tempering=COLD)
     sweeps, slowest = staged["samples/sweeps"], staged["samples/sweeps"].argmax()
-    least = 2 * np.max(trips_needed(2 * len(staged.beta)) * sweeps / staged["samples/round_trips"])
-    share = min(least / sweeps[slowest], 1)
-    alike = {"sweeps": int(share * sweeps[slowest]), "warmup": int(share * staged["samples/warmup"][slowest])}
     ladder = {"betas": staged.beta.tolist(), "copies": 2, "swap_every": 10}
-    equal_seconds, equal = cpu_seconds(GLASS | {"seed": 1}, seed=2, tempering=ladder | alike)
+    ladder |= {key: int(staged[f"samples/{key}"][slowest]) for key in ("sweeps", "warmup")}
+    equal_seconds, equal = cpu_seconds(GLASS | {"seed": 1}, seed=2, tempering=ladder)
     show(zip(*np.unique(sweeps, return_counts=True), strict=True), "measured sweeps", "samples")
-    row = [seconds, staged.passed, alike["sweeps"], equal_seconds, equal.passed, equal_seconds / seconds]
-    show([row], "automatic: CPU s", "passed", "equal lengths: sweeps", "CPU s", "passed", "ratio")
-    rows = []
-    for name in "energy", "heat_capacity", "overlap2", "overlap4", "link_overlap":
-        gaps = staged[f"samples/{name}"] - equal[f"samples/{name}"]
-        thermal = gaps.mean(axis=0) / gaps.std(axis=0, ddof=1) * np.sqrt(len(gaps))
-        rows.append([name, np.abs(gaps.mean(axis=0) / equal[f"{name}_error"]).max(), np.abs(thermal).max()])
-    show(rows, "largest difference of the averages", "in their errors", "in errors of the difference")
+    # Were its stages free to have any length, that run could end once the slowest sample just makes its round trips.
+    least = 2 * trips_needed(2 * len(staged.beta)) / equal["samples/round_trips"].min()
+    row = [
+        seconds,
+        staged.passed,
+        equal_seconds,
+        equal.passed,
+        equal_seconds / seconds,
+        least * equal_seconds / seconds,
+    ]
+    show([row], "automatic: CPU s", "passed", "equal lengths: CPU s", "passed", "ratio", "with stages of any length")
+    names = "energy", "heat_capacity", "overlap2", "overlap4", "link_overlap"
+    rows = [[name, np.abs((staged[name] - equal[name]) / equal[f"{name}_error"]).max()] for name in names]
+    show(rows, "largest difference of the averages", "in their errors")
 
 
 def growing():

@@ -46,7 +46,7 @@ def wang_landau():
     potts = {"kind": "potts", "shape": [48, 48], "states": 3}
     cases = [
         ("32 x 32, 64 windows", lattice(32, 32), square, {"steps": 2e9, "windows": 64, "overlap": 0.9}),
-        ("128 x 128", lattice(128, 128), square, {"steps": 1e9}),
+        ("128 x 128", lattice(128, 128), square, {"steps": 2e10}),
         ("Gaussian 8 x 8, fine bins", lattice(8, 8, couplings="gaussian"), glass, {"steps": 1e8, "bin_width": 0.02}),
         ("well, 100,000 bins", well, well, {"steps": 1e7, "energy_min": 0, "energy_max": 1, "bin_width": 1e-5}),
         ("well, 16 windows", well, well, {"steps": 2e7, "bin_width": 1e-3, "windows": 16}),
@@ -58,10 +58,10 @@ def wang_landau():
 def tempering():
     ladder = {"beta_min": 0.5, "beta_max": 1.25, "sweeps": 100}
     short, bits = ladder | {"rungs": 16, "warmup": 20}, lattice(3, 3, 3, couplings="pm", samples=16)
-    glass, well = lattice(3, 3, 3, couplings="gaussian"), {"kind": "well", "dimension": 1000}
+    glass, well = lattice(3, 3, 3, couplings="gaussian"), {"kind": "well", "dimension": 10}
     graph = {"kind": "random-graph", "sites": 32, "degree": 3, "couplings": "gaussian", "samples": 64}
     campaign = short | {"copies": 2, "swap_every": 2, "sweeps": "auto", "max_sweeps": 1024}
-    potts = {"kind": "potts", "shape": [128, 128], "states": 3}
+    potts = {"kind": "potts", "shape": [24, 24], "states": 3}
     cases = [
         ("64^3 Gaussian", glass | {"shape": [64] * 3}, glass, short | {"copies": 16}),
         ("40^3, automatic rungs", glass | {"shape": [40] * 3}, glass, ladder | {"warmup": 400}),
@@ -71,8 +71,8 @@ def tempering():
         ("random graphs of 512, 512 samples", graph | {"sites": 512, "samples": 512}, graph, short),
         ("a campaign of 4,096 samples of 4^3", bits | {"shape": [4] * 3, "samples": 4096}, bits, campaign),
         ("3^3, 2,048 rungs", glass, glass, short | {"rungs": 2048, "sweeps": 2000}),
-        ("well in 1,000 dimensions", well, well, short | {"rungs": 32, "copies": 8, "sweeps": 20}),
-        ("Potts 128 x 128", potts, potts, short | {"rungs": 32, "copies": 8, "warmup": 0, "sweeps": 16}),
+        ("well in 10 dimensions", well, well, short | {"rungs": 64, "copies": 16, "sweeps": 2000}),
+        ("Potts 24 x 24", potts, potts, short | {"rungs": 32, "copies": 8, "sweeps": 2000}),
     ]
     compare("tempering", {"betas": [0, 1], "copies": 2, "warmup": 0, "sweeps": 20}, cases)
 

@@ -32,7 +32,7 @@ SNAPSHOTS = (
     *("snapshot_steps", "snapshot_error", "snapshot_phase", "snapshot_increment", "snapshot_flat_histograms"),
     *("snapshot_climb_steps", "snapshot_descent_steps"),
 )
-ROSTER = "rounds", "stage_starts", "layouts", "standings", "stage_lengths", "forecasts"
+ROSTER = "rounds", "stage_starts", "layouts", "standings", "company", "stage_lengths", "forecasts"
 BY_SLOT = {
     *(*CARGO, *COUNTERS, *TRACKS, "configurations", "best", "best_energies", "streams", "slow_checks"),
     *("references", "bins", "series"),
@@ -61,7 +61,7 @@ def ladder_from_format_1(state: Arrays) -> Arrays:
     if state["hot_ln_z"].size == 1:  # It stood in for a bridge that had not yet been run.
         state["hot_ln_z"] = np.full((2, rungs // len(state["betas"]), samples), np.inf)
     # All samples kept in step, and stood open.
-    roster = state["round"], state["stage_start"], state["layout"], 1, 0, 0
+    roster = state["round"], state["stage_start"], state["layout"], 1, samples, 0, 0
     state |= {name: np.full(samples, value, np.int64) for name, value in zip(ROSTER, roster, strict=True)}
     state |= {"first_samples": np.array(samples), "put_by": np.maximum(state["round"] - state["measuring_from"], 0)}
     state["best"] = best_in_every_slot(state)

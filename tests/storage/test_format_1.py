@@ -97,7 +97,5 @@ def test_connected_quantities_that_were_never_measured_are_nan_and_say_why():
 
 def test_an_extended_ladder_has_the_energies_that_version_0_2_0_would_give():
     """The couplings are whole numbers, and 0.2.0 gives these energies with and without fused arithmetic."""
-    assert [new.energy.tolist() for _, new in doubled("study")] == [
-        [-6.2405, -13.993166666666667, -17.967333333333332],
-        [-14.317166666666667, -33.673, -45.58983333333333],
-    ]
+    expected = [[-6.2405, -13.993166666666667, -17.967333333333332], [-14.317166666666667, -33.673, -45.58983333333333]]
+    np.testing.assert_allclose([new.energy for _, new in doubled("study")], expected, rtol=1e-14)

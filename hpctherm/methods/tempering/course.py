@@ -49,7 +49,7 @@ class Course(State):
         """Add samples, which take the ladder as it is, and as long a warm-up as the others had."""
         if added := samples - len(self.roster):
             standing = Standing.LATE if self.clock.stage_start else Standing.OPEN
-            self.roster = self.roster.followed_by(Roster.fresh(added, UNSEEDED, standing, first_length))
+            self.roster = self.roster.followed_by(Roster.fresh(added, samples, UNSEEDED, standing, first_length))
             self.hot_ln_z = np.pad(self.hot_ln_z, [(0, 0), (0, 0), (0, added)], constant_values=NOT_YET)
 
     def ends(self, settings: Tempering) -> np.ndarray:

@@ -130,8 +130,11 @@ class ThermalFamily(LadderFamily, Protocol):
 
     def excitations(self, record: Record) -> Excitations: ...
 
-    def stuck(self, traces: Traces) -> tuple[np.ndarray, str]:
-        """Return the samples whose replicas keep some feature for much of the run, and what it is."""
+    def stuck(self, traces: Traces, company: int) -> tuple[np.ndarray, str]:
+        """Return the samples whose replicas keep some feature for much of the run, and what it is.
+
+        A `company` of samples is tested in all.
+        """
 
 
 def rows_of(family: LadderFamily) -> tuple[Row, ...]:

@@ -27,15 +27,15 @@ class Roster(State):
     stage_starts: np.ndarray  # From when its counters and measurements date.
     layouts: np.ndarray  # The one in which it got its streams.
     standings: np.ndarray
+    company: np.ndarray  # The samples that the run had once it was among them. Its checks allow for so many.
     # Only a run whose lengths are automatic uses these.
     stage_lengths: np.ndarray
     forecasts: np.ndarray  # The likely length of its last stage.
 
     @classmethod
-    def fresh(cls, samples: int, layout: int, standing: Standing, first_length: int) -> Self:
-        return cls(
-            *(np.full(samples, int(value)) for value in (0, 0, layout, standing, first_length, 2 * first_length))
-        )
+    def fresh(cls, samples: int, company: int, layout: int, standing: Standing, first_length: int) -> Self:
+        values = 0, 0, layout, standing, company, first_length, 2 * first_length
+        return cls(*(np.full(samples, int(value)) for value in values))
 
     def __len__(self) -> int:
         return len(self.rounds)

@@ -61,7 +61,7 @@ class TemperingSampler(Sampler[Course, Ladders]):
 
     def first_course(self) -> Course:
         samples = self.family.samples
-        roster = Roster.fresh(samples, 0, Standing.OPEN, stages.first_length(self.warmup_for(samples).limit))
+        roster = Roster.fresh(samples, samples, 0, Standing.OPEN, stages.first_length(self.warmup_for(samples).limit))
         return Course(self.first_betas, roster, samples, np.full((2, len(self.settings.scales), samples), NOT_YET))
 
     @property

@@ -68,7 +68,7 @@ class ThermalSystem(SystemFamily):
         rounding = ROUNDING * np.abs(record.reference[-1]).max()
         return Excitations(spread if spread > 1e3 * rounding else np.inf, 0, self.size, rounding)
 
-    def stuck(self, traces: Traces) -> tuple[np.ndarray, str]:
+    def stuck(self, traces: Traces, company: int) -> tuple[np.ndarray, str]:
         (trace,) = traces.by_replica()
         if not trace.shape[1]:  # A finished run of format 1 has kept no trace.
             return np.zeros(1, bool), "energy"

@@ -49,7 +49,7 @@ def test_the_rule_leaves_no_bias_over_many_seeds():
 
 
 def test_a_stage_counts_only_if_the_one_before_it_settled():
-    roster = Roster.fresh(4, 0, Standing.OPEN, 128)
+    roster = Roster.fresh(4, 4, 0, Standing.OPEN, 128)
     roster.rounds[:] = 128
     roster.standings[2:] = Standing.READY
     stages.promote(roster, np.ones(4, bool), np.array([False, True, False, True]), np.ones(4))

@@ -40,7 +40,8 @@ class Cohort:
 
     @cached_property
     def findings(self) -> Findings:
-        return examine(self.family, self.record, self.traffic, Traces.of(self.arrays))
+        company = int(self.course.roster.company[self.record.numbers].max())
+        return examine(self.family, self.record, self.traffic, Traces.of(self.arrays), company)
 
     def report(self, tie: Tie, lengths: list[int] | None) -> tuple[Share, Report]:
         """Give ln Z, and all other estimates too if there are `lengths`: the rounds that any sample has measured."""

@@ -24,16 +24,17 @@ class Findings(NamedTuple):
         return ~np.any([*self.failing.values()], axis=0) & bool(self.failing)
 
 
-def examine(family: ThermalFamily, record: Record, traffic: Traffic, traces: Traces) -> Findings:
+def examine(family: ThermalFamily, record: Record, traffic: Traffic, traces: Traces, company: int) -> Findings:
+    """The limits allow for as many tests as a `company` of samples makes."""
     if record.rounds < FEWEST_ROUNDS:
         return Findings(record.numbers, {}, "", [])
     observables = family.observables
-    cohorts = family.samples / record.samples  # The limits allow for as many tests as all of them make.
+    cohorts = company / record.samples
     # A thousandth of kT changes no result, and rounding alone moves a frozen rung that far.
     negligible = 1e-3 / np.maximum(record.grid.beta[:, None], 1e-300) + 1e-6 * np.abs(record.reference)
     energy = Watched(record.bin_means("energy"), negligible)
     steady = [energy, *(each for observable in observables for each in observable.steady(record))]
-    stuck, kept = family.stuck(traces)
+    stuck, kept = family.stuck(traces, company)
     for observable in observables:
         stuck = stuck | observable.stuck(record)
     failing = {"mixing": stuck, "drift": drifting(steady, cohorts)}

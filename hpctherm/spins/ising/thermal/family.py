@@ -214,9 +214,9 @@ class ThermalSpins(LadderSpins):
             pairs.append(np.column_stack([sites, sites]))
         return np.concatenate(pairs)
 
-    def stuck(self, traces: Traces) -> tuple[np.ndarray, str]:
+    def stuck(self, traces: Traces, company: int) -> tuple[np.ndarray, str]:
         samples = traces.trace.shape[1]
         at_once = max(TRACES_AT_ONCE // traces.trace_labels[:, 0, :, 0].size, 1)
         parts = (traces.by_replica(slice(first, first + at_once)) for first in range(0, samples, at_once))
-        bits = 8 * self.trace_bytes * self.samples
+        bits = 8 * self.trace_bytes * company
         return np.concatenate([stuck_bits(part, bits=bits).any(axis=-1) for part in parts]), "spins"
