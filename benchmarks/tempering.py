@@ -26,7 +26,7 @@ def job_of(side, couplings, updates, samples=1, **settings):
 
 
 def ours(*arguments, **settings):
-    """A whole call of `run` is timed: set-up, tuning, swaps, measurements, analysis and two saves."""
+    """A whole call of `run` is timed: set-up, tuning, swaps, measurements and analysis."""
     job, updates = job_of(*arguments, **settings)
     run(**shortened(job))
     return timed(run, **job)[0] / updates * 1e9

@@ -7,6 +7,7 @@ loaded. So whatever may take long is begun without blocking, and awaited by `wai
 import contextlib
 import ctypes
 import json
+import os
 import sys
 import time
 import traceback
@@ -23,17 +24,19 @@ from hpctherm.errors import HpcthermError, InputError
 LINK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 EXCHANGE_TAG, READY_TAG, VALUE_TAG, CALL_TAG = 1, 2, 3, 4
 LAST_WORDS = 0.2  # Seconds in which the launcher passes a message on, before all ranks are ended.
-SPIN = 1e-4  # Seconds. No nap is much shorter than this.
+WAKEFUL = 2e-3  # Seconds. For so long a rank only offers its core to others, since waking from a nap is slow.
 NAP_SHARE, LONGEST_NAP = 0.05, 2e-3  # Of the wait so far, which is thus hardly prolonged; and in seconds.
 CALLED_AHEAD = 32  # Turns, in which a rank wakes from its longest nap.
-WARY_EXCHANGES = 1000  # After a long wait for a neighbour, so many exchanges are ready for another.
+LONG_WAIT, WARY_EXCHANGES = 1e-4, 1000  # After so many seconds for a neighbour, so many exchanges expect the like.
 
 
 def wait_until(is_done: Callable[[], Any]) -> None:
     began = time.perf_counter()
     while not is_done():
-        if (waited := time.perf_counter() - began) > SPIN:
+        if (waited := time.perf_counter() - began) > WAKEFUL:
             time.sleep(min(NAP_SHARE * waited, LONGEST_NAP))
+        else:
+            os.sched_yield()
 
 
 class Vote:
@@ -79,7 +82,7 @@ class Ranks:
                 wait_until(lambda: self.mpi.Request.Testall(halves))
             else:
                 comm.Sendrecv(sent, neighbour, EXCHANGE_TAG, received, neighbour, EXCHANGE_TAG)
-            self.wariness = WARY_EXCHANGES if time.perf_counter() - began > SPIN else max(self.wariness - 1, 0)
+            self.wariness = WARY_EXCHANGES if time.perf_counter() - began > LONG_WAIT else max(self.wariness - 1, 0)
         except BaseException as error:
             self.abort(error)
 
