@@ -8,7 +8,7 @@ import numpy as np
 
 import hpctherm
 from validation.distributions import could_give, draw_distribution, has_chance, mean_of, spelt_out
-from validation.draw_spins import draw_field, subject_of
+from validation.draw_spins import couplings_matrix, draw_field, subject_of
 from validation.enumeration import Enumerated
 from validation.spins import Spins
 from validation.subject import log_uniform, pick, require, rounded
@@ -115,7 +115,7 @@ def is_bipartite(bonds):
 
 def ensemble_subject(table, spins, values, shared_bonds, features):
     """Return None if nothing was drawn that has an energy."""
-    if not any(len(sample.bonds) for sample in spins.samples):
+    if not any(couplings_matrix(sample).any() for sample in spins.samples):
         return None
     features = [*features, *{f"couplings: {spelt_out(value)['kind']}" for value in values}]
     features += [f"dilution: {key}" for key in ("bond_occupancy", "site_occupancy") if table.get(key, 1) < 1]

@@ -25,13 +25,18 @@ LARGE_LATTICES = [
 ]
 
 
+def couplings_matrix(sample):
+    """A short side joins a pair more than once, and its couplings may cancel."""
+    matrix = np.zeros((sample.size, sample.size))
+    np.add.at(matrix, tuple(sample.bonds.T), sample.couplings)
+    return matrix + matrix.T
+
+
 def subject_of(table, spins, **others):
     """The melting beta is set by the site with the strongest couplings and field, in any sample."""
     strongest = 0.0
     for sample in spins.samples:
-        matrix = np.zeros((sample.size, sample.size))
-        np.add.at(matrix, tuple(sample.bonds.T), sample.couplings)  # A short side joins a pair more than once.
-        squares = np.sum((matrix + matrix.T) ** 2, axis=1) + sample.fields**2
+        squares = np.sum(couplings_matrix(sample) ** 2, axis=1) + sample.fields**2
         strongest = max(strongest, math.sqrt(squares.max()))
     terms = np.abs(np.concatenate([np.append(sample.couplings, sample.fields) for sample in spins.samples]))
     weakest = np.quantile(terms[terms > 0], 0.2)

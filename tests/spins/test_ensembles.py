@@ -116,3 +116,15 @@ def test_wolff_turns_frozen_pieces_over_in_each_copy_by_itself():
     result = temper(pairs, betas=[10, 11], clusters="wolff", sweeps=20_000)
     assert np.all(result.overlap2_error < 0.01)
     assert np.abs(scores(result, "overlap2", 1 / 3)).max() < 4
+
+
+@pytest.mark.long
+def test_errors_allow_for_rare_states_in_a_sample_whose_rungs_seldom_swap():
+    """The mean swap rate passes its check. In sample 4, a state of weight 0.005 hardly reaches the cold rung."""
+    size = {"kind": "pm", "size": 2}
+    spec = lattice(2, 1, 1, geometry="pyrochlore", couplings=size, field=size, bond_occupancy=0.9, samples=11)
+    spec["seed"] = 2090052614
+    ladder = {"beta_min": 0.0313, "beta_max": 1.6, "rungs": 2, "copies": 8, "swap_every": 3, "clusters": "houdayer"}
+    result = temper(spec, 1702800524, sweeps=26027, **ladder)
+    exact = np.array([exact_rungs(model_of(spec), result, sample)["overlap2"] for sample in range(11)])
+    assert result.passed and np.abs(scores(result, "samples/overlap2", exact)).max() < 4

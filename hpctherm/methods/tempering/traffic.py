@@ -39,6 +39,7 @@ class Traffic:
         self.counts = (stops - starts) * counters.energies.shape[2]  # On a rung, by sample.
         swaps = np.where(axis[:, None, None], counters.scale_swaps[lower], counters.beta_swaps[lower])
         self.rates = over_samples_and_copies(swaps / offers)
+        self.sample_rates = (swaps / offers)[axis == 0].mean(axis=-1)  # [pair of betas][sample]
         self.beta_rates = np.nan_to_num(self.rates[axis == 0]).reshape(len(grid.betas) - 1, -1)
         self.copy_energies = counters.energies / lengths
         self.energies = over_samples_and_copies(self.copy_energies).reshape(len(grid.betas), -1)
@@ -51,6 +52,11 @@ class Traffic:
     @property
     def is_hopeless(self) -> bool:
         return bool(self.beta_rates.min() < DEAD_RATE / 10)
+
+    def narrowest_gaps(self) -> np.ndarray:
+        """Return the lowest swap rate on the way from the hot end, as [rung][sample]."""
+        rates = np.nan_to_num(self.sample_rates, nan=1).reshape(len(self.grid.betas) - 1, -1)
+        return np.minimum.accumulate(np.vstack([np.ones_like(rates[:1]), rates])).reshape(self.grid.rungs, -1)
 
     def near_zero(self, family: ThermalFamily) -> np.ndarray:
         """Mark the samples whose hottest rung reweights to beta = 0.

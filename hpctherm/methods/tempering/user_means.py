@@ -20,7 +20,7 @@ class UserMeans(Observable):
             jump = np.ptp(found.value) + found.error.max() * np.sqrt(count) or np.abs(found.value).max() or 1.0
             event = np.where(is_lumpy(estimator.record.bin_means(name)), jump, np.abs(found.value))
             entries |= estimator.entries(
-                name, f"<{name}>, of the user's observables", found.widened(MISSED * event / count)
+                name, f"<{name}>, of the user's observables", found.widened(MISSED * event / estimator.chances(name))
             )
         return entries
 

@@ -49,7 +49,7 @@ class Cohort:
         excitations = family.excitations(record)
         ln_z, entries = partition_function(family, record, tie, excitations)
         if lengths:
-            rare = RareStates(record, ln_z.value, self.traffic.beta_rates, self.course.first_samples)
+            rare = RareStates(record, ln_z.value, self.traffic.narrowest_gaps(), self.course.first_samples)
             estimator = Estimator(record, rare, excitations)
             entries |= thermal_entries(estimator) | series_entries(record, lengths)
             for observable in family.observables:

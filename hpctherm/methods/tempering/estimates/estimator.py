@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from hpctherm.analysis.unseen import Excitations
 from hpctherm.core.entries import Entries, reason
 from hpctherm.methods.tempering.estimates.averages import Measured, contribution, identity, measure, not_measured
-from hpctherm.methods.tempering.estimates.rare_states import RareStates
+from hpctherm.methods.tempering.estimates.rare_states import BURST, RareStates
 from hpctherm.methods.tempering.estimates.record import Record
 
 TOO_OLD = "it needs measurements that the version which began this run did not take; start a new run"
@@ -28,6 +30,10 @@ class Estimator:
 
     def mean(self, row: str) -> Measured:
         return self.measure(identity, row)
+
+    def chances(self, row: str) -> np.ndarray:
+        """Count a row's measurements, as [rung][sample]. Behind a wide gap, fewer of them can meet a new state."""
+        return self.record.count(row) * BURST / self.rare.burst.reshape(self.record.reference.shape)
 
     def why_missing(self, *rows: str) -> str:
         if not self.record.late.isdisjoint(rows):

@@ -23,14 +23,13 @@ class Sightings(NamedTuple):
 
 
 class RareStates:
-    def __init__(self, record: Record, ln_z: np.ndarray, beta_rates: np.ndarray, samples: int) -> None:
-        """The time that it may take is shared among so many `samples`."""
+    def __init__(self, record: Record, ln_z: np.ndarray, rates: np.ndarray, samples: int) -> None:
+        """`rates` are the lowest swap rates on the way to each rung. Its time is shared among so many `samples`."""
         self.record = record
         self.ln_z = ln_z
         self.count = record.count("energy")
         # Behind a wide gap a visit lasts longer: until a swap succeeds, which is offered in every other round.
-        rates = np.append(np.ones(len(record.grid.scales)), np.maximum(beta_rates, DEAD_RATE))
-        self.burst = np.repeat(np.maximum(2 / rates, BURST), record.samples)
+        self.burst = np.maximum(2 / np.maximum(rates, DEAD_RATE / 100), BURST).ravel()
         distances = 2 ** np.arange((len(record.grid.betas) - 1).bit_length())
         affordable = max(MOST_POINTS // max(record.series[:, 0, ..., 0].size * samples, 1), 1)
         if affordable < len(distances):

@@ -41,7 +41,7 @@ def as_power(estimator: Estimator, found: Measured, row: str, sites: np.ndarray)
         found.error < SPARSE * (found.value - ROUNDING), found.error**2 * count / found.value, LARGEST_POWER
     )
     smallest = (2 * estimator.excitations.flipped / sites) ** 2
-    return found.widened(MISSED * np.maximum(event, smallest) / count)
+    return found.widened(MISSED * np.maximum(event, smallest) / estimator.chances(row))
 
 
 def scatter(pool: Pool, replicates: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ def overlap_moment(estimator: Estimator, row: str, sites: np.ndarray) -> Measure
     """One rare state can undo all of an overlap's value, or raise a small one by that of a few flips."""
     found = estimator.mean(row)
     event = np.maximum(2 * np.abs(found.value), 8 * estimator.excitations.flipped / sites)
-    return found.widened(MISSED * event / estimator.record.count(row))
+    return found.widened(MISSED * event / estimator.chances(row))
 
 
 def distribution_entries(
