@@ -11,6 +11,7 @@ from hpctherm.core.entries import Check, Entries, Entry, estimate, reason
 from hpctherm.methods.tempering.estimates.averages import RUNG, Measured, identity
 from hpctherm.methods.tempering.estimates.estimator import Estimator
 from hpctherm.methods.tempering.estimates.pool import Pool, error_in_time
+from hpctherm.methods.tempering.estimates.rare_states import BURST
 from hpctherm.methods.tempering.estimates.record import Record, Watched
 from hpctherm.methods.tempering.estimates.verdict import ENOUGH_SAMPLES, by_rung
 from hpctherm.methods.tempering.family import Observable
@@ -57,8 +58,11 @@ def overlap_moment(estimator: Estimator, row: str, sites: np.ndarray) -> Measure
 def distribution_entries(
     share: np.ndarray, error: np.ndarray, width: np.ndarray, count: float, least: float
 ) -> Entries:
-    """A few samples may agree by chance, so an error is at `least` so many times that of independent values."""
-    error = np.hypot(np.maximum(error, least * np.sqrt(np.abs(share * (1 - share)) / count)), MISSED / count)
+    """A few samples may agree by chance, so an error is at `least` so many times that of independent values.
+
+    A rare class is met in bursts, of which a few may have been missed.
+    """
+    error = np.hypot(np.maximum(error, least * np.sqrt(np.abs(share * (1 - share)) / count)), MISSED * BURST / count)
     return estimate("overlap/distribution", share / width, error / width, "the density [P(q)]", ("rung", "q"))
 
 
