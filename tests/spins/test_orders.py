@@ -111,6 +111,11 @@ def test_a_plain_function_of_the_spins_is_an_observable():
     assert np.all(result["observable_0_error"] < 0.03)
 
 
+def test_an_odd_function_has_no_mean_even_if_the_replicas_never_turn_over():
+    result = measured(lattice(4, 4, couplings=-1), {"betas": [3, 4], "sweeps": 2000}, function=lambda s: s[0] + 2)
+    np.testing.assert_array_equal(result.observable_0, 2)
+
+
 def test_a_run_does_not_resume_with_a_function_that_has_changed():
     Path("job.toml").write_text(
         'model = { kind = "lattice", shape = [4, 4], couplings = -1 }\nmeasure.function = "mine.py"\n'

@@ -72,6 +72,12 @@ class FunctionOfSpins(UserMeans):
             )
         return table
 
+    def measured(self, states: np.ndarray, count: int) -> np.ndarray:
+        """Without a field a state and its reverse are equally likely, however long the replicas take to turn over."""
+        if self.spins.has_field:
+            return self.evaluate(states, count)
+        return (self.evaluate(-states, count) + self.evaluate(states, count)) / 2
+
     def fill(self, store: ThermalSpinStore, values: np.ndarray) -> None:
         patch = store.patch
         if store.failure:
@@ -80,7 +86,7 @@ class FunctionOfSpins(UserMeans):
             for sample, slots in zip(patch.samples, patch.slot_numbers.swapaxes(0, 1), strict=True):
                 occupied = self.occupied_in(sample)
                 for part in np.array_split(slots.ravel(), -(-slots.size // 64)):
-                    values[:, part] = self.evaluate(occupied * store.graph.spins(store.read(part)), len(values)).T
+                    values[:, part] = self.measured(occupied * store.graph.spins(store.read(part)), len(values)).T
         except BaseException as error:
             store.failure = error
 
