@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from helpers import cli, cli_here, data_file, invoke
 from jobs_used import FILE_JOB_TEXT, JOB_TEXT
 
@@ -23,6 +24,7 @@ def test_every_example_passes_its_check_and_overwrites_nothing():
     assert cli_here("example", "glass").returncode == 2 and Path("glass.toml").read_text() == "mine"
 
 
+@pytest.mark.long
 def test_a_gset_graph_from_job_file_to_report_on_two_ranks():
     Path("jobs").mkdir()
     Path("jobs/graph.txt").write_bytes(data_file("maxcut/G11.txt").read_bytes())

@@ -64,6 +64,7 @@ def test_each_node_may_have_its_own_copy_of_the_files():
     assert refused.returncode == 2 and "the model" in refused.stderr
 
 
+@pytest.mark.long
 def test_wang_landau_takes_one_diluted_sample():
     spec = lattice(4, 4, couplings="pm", site_occupancy=0.8, field="pm", samples=5)
     states = enumerate_states(model_of(spec), 3)

@@ -43,6 +43,7 @@ def test_a_study_uses_the_samples_of_every_model_seed():
     assert not any("left out" in remark for size in sizes for remark in size.remarks)
 
 
+@pytest.mark.long
 def test_crossings_name_the_runs_that_failed_or_could_not_be_used():
     small, large = (temper(lattice(side, side), **AROUND_T_C) for side in (4, 8))
     assert {(each.passed, each.remarks) for each in hpctherm.crossings([small, large])} == {(True, ())}

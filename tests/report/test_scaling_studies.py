@@ -65,6 +65,7 @@ def test_random_fields_on_a_complete_graph_have_the_transition_of_mean_field_the
     assert abs(fit.t_c - t_c) < 3 * fit.t_c_error < 0.12
 
 
+@pytest.mark.long
 def test_ratios_about_a_pinned_mean_are_not_taken_for_a_transition():
     assert not assert_undetermined(squares((4, 6, 8), model={"field": 0.1}, sweeps=1000), "field pins").crossings
     in_random_fields = squares((4, 8), model={"field": {"kind": "gaussian"}, "samples": 8}, rungs=4, sweeps=500)

@@ -116,6 +116,7 @@ def test_wrong_settings_for_a_system_are_refused():
             walk(bowl(), steps=1e5, **settings)
 
 
+@pytest.mark.long
 def test_walkers_are_led_to_a_range_far_from_the_start():
     result = walk(bowl(), energy_min=1000, energy_max=1001, bin_width=0.25, steps=2e6)
     np.testing.assert_allclose(result.energy, 1000.125 + 0.25 * np.arange(4), atol=0.1)  # ln g is flat in any range.

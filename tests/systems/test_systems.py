@@ -74,6 +74,7 @@ def test_separate_wells_with_darting_share_each_bin_rightly():
 
 
 @pytest.mark.parametrize("temperature", [long(0.01), long(0.05), 0.1, long(1e5)])
+@pytest.mark.long
 def test_the_boltzmann_well_is_taken_back_to_volume(temperature):
     width = min(2 * temperature, 0.1)
     result = walk(well(20, temperature=temperature), target_error=0.03, energy_min=0, energy_max=1, bin_width=width)
@@ -99,6 +100,7 @@ def slow_check(x): return x[0] <= 0.3
 
 
 @pytest.mark.parametrize("every", [long(1), 10])
+@pytest.mark.long
 def test_a_slow_constraint_is_rolled_back_without_bias(every):
     Path("sliced.py").write_text(SLICED)
     result = walk({"kind": "python", "path": "sliced.py"}, steps=1e7, slow_check_every=every, **RANGE)

@@ -102,6 +102,7 @@ def test_a_search_goes_on_from_its_output_on_any_ranks():
     assert float(re.search(r"best objective +(\S+)", report)[1]) == values[-1]
 
 
+@pytest.mark.long
 def test_a_search_is_resumed_on_other_ranks_and_keeps_its_best():
     """No cut reaches the target, so each call uses all its time."""
     shutil.copy(TESTS / "fixtures/format-1-search.txt", "graph.txt")

@@ -76,6 +76,7 @@ def test_a_range_is_found_in_the_tail_of_a_default_bin():
 
 
 @pytest.mark.parametrize("cut", [{}, {"energy_min": -80, "energy_max": -30.5}])
+@pytest.mark.long
 def test_wide_bins_of_a_discrete_system_agree_with_its_levels(cut):
     potts = {"kind": "potts", "shape": [6, 6], "states": 3}
     levels = walk(potts, target_error=0.02)
