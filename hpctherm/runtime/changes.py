@@ -61,7 +61,8 @@ def differences(entries: Entries, attributes: dict[str, Any], settings: dict[str
     suspect = f"the content of the model ({new.get('model.path', 'its couplings or fields')})"
     if function := new.get("measure.function", old.get("measure.function")):
         suspect += f", or what measure.function ({function}) returns,"
-    return [f"{suspect} has changed" + " (new samples must come after the old ones)" * (len(keys) > len(had))]
+    rule = " (new samples must come after the old ones, and join no further pairs of sites)"
+    return [f"{suspect} has changed" + rule * (len(keys) > len(had))]
 
 
 def why_not_grow(had: int, samples: int, flat: dict[str, Any]) -> str:
