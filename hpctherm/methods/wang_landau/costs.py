@@ -8,7 +8,7 @@ from hpctherm.methods.wang_landau.layout import Layout, window_share
 
 LONGEST_ROUND = 10.0  # Seconds. Signals and the wall time are heeded only between rounds.
 # The numbers below are fitted to the peaks in benchmarks/memory.py.
-COPIES = 3.5  # The walk's own arrays, a snapshot, and the file that is built in memory.
+COPIES = 3.5  # The walk's own arrays, and the copies that rank 0 gathers to review and to save.
 WALKER_BYTES = 1500  # For streams, tracks and cargo, with their copies.
 ANALYSIS_ARRAYS = 12  # Of [replicate][bin], at once.
 LINK_ARRAYS = 5  # Of [replicate][pair of bins].

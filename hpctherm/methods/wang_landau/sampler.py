@@ -71,7 +71,7 @@ class WangLandauSampler(Sampler[Common, WindowPopulation]):
         what = f"{windows:,} windows of {settings.walkers:,} walkers on this model"
         memory = costs.walker_memory(family, windows * settings.walkers)
         require_memory(memory, what)  # Before any survey.
-        # Only rank 0 surveys, and it is also the one that holds the whole state.
+        # Only rank 0 surveys, and it is also the one that gathers the statistics of all windows.
         bins = family.expected_bins(self.survey_seed) if self.team.rank == 0 else family.bins
         if bins is not None and len(bins):
             memory += costs.bin_memory(family, self.whole(bins), windows, self.overlap(windows))
